@@ -21,6 +21,8 @@ type Event struct {
 	Message *Message `json:"message,omitempty"`
 	// User is the sender of an accepted message.
 	User string `json:"user,omitempty"`
+	// Agent comes with model_replied and call_delegated.
+	Agent string `json:"agent,omitempty"`
 	// Took is the length of the request that model_replied answers.
 	Took time.Duration `json:"took_ns,omitempty"`
 	// Queued is the turn whose message a steered event takes in.
@@ -34,7 +36,7 @@ type Event struct {
 	Approved bool `json:"approved,omitempty"`
 	// Session is the child session of call_delegated.
 	Session string `json:"session,omitempty"`
-	// Pending comes with child_suspended.
+	// Pending comes with awaiting_approval.
 	Pending []Call `json:"pending,omitempty"`
 	// Child is the sub-agent's event inside a child event.
 	Child *Event `json:"child,omitempty"`
@@ -65,7 +67,7 @@ func (r Record) Event() Event {
 		event.Queued = fact.Queued
 	case ModelReplied:
 		event.setMessage(fact.Message)
-		event.Took = time.Duration(fact.Took) * time.Microsecond
+		event.Agent, event.Took = fact.Agent, time.Duration(fact.Took)*time.Microsecond
 	case MessageAdded:
 		event.setMessage(fact.Message)
 	case Compacted:
@@ -83,9 +85,9 @@ func (r Record) Event() Event {
 		event.setCall(fact.Call)
 	case CallDelegated:
 		event.setCall(fact.Call)
-		event.Session = fact.Child
-	case ChildSuspended:
-		event.CallID, event.Pending = fact.Child.CallID, CloneCalls(fact.Pending)
+		event.Session, event.Agent = fact.Child, fact.Agent
+	case TurnSuspended:
+		event.Pending = CloneCalls(fact.Pending)
 	case CallFinished:
 		event.CallID, event.Result = fact.Result.CallID, new(fact.Result.Clone())
 	case StateChanged:

@@ -11,8 +11,6 @@ const (
 	EventReasoningDelta EventType = "reasoning_delta"
 	// EventReset discards the deltas so far, after a retry or a reconnect.
 	EventReset EventType = "reset"
-	// EventAwaitingApproval ends a turn's stream while a person is needed. It has Reply.
-	EventAwaitingApproval EventType = "awaiting_approval"
 	// EventChild wraps an event of the sub-agent that works on CallID.
 	EventChild EventType = "child"
 )
@@ -29,7 +27,7 @@ const (
 	EventApprovalAnswered  EventType = "approval_answered"
 	EventCallStarted       EventType = "call_started"
 	EventCallDelegated     EventType = "call_delegated"
-	EventChildSuspended    EventType = "child_suspended"
+	EventAwaitingApproval  EventType = "awaiting_approval"
 	EventCallFinished      EventType = "call_finished"
 	EventStateChanged      EventType = "state_changed"
 	EventCompacted         EventType = "compacted"
@@ -70,7 +68,7 @@ func (CallStarted) Type() EventType { return EventCallStarted }
 func (CallDelegated) Type() EventType { return EventCallDelegated }
 
 // Type implements [Fact].
-func (ChildSuspended) Type() EventType { return EventChildSuspended }
+func (TurnSuspended) Type() EventType { return EventAwaitingApproval }
 
 // Type implements [Fact].
 func (CallFinished) Type() EventType { return EventCallFinished }

@@ -37,6 +37,7 @@ type (
 	// ModelReplied adds an assistant message, whose calls make the next step.
 	ModelReplied struct {
 		Message *Message `json:"message"`
+		Agent   string   `json:"agent,omitempty"`
 		// Took is the length of the model request, in microseconds.
 		Took      int64 `json:"took,omitempty"`
 		Truncated bool  `json:"truncated,omitempty"`
@@ -55,6 +56,8 @@ type (
 	// ApprovalRequested suspends a call until a person answers.
 	ApprovalRequested struct {
 		Call *Call `json:"call"`
+		// Child is set when the call is a sub-agent's.
+		Child *ChildCursor `json:"child,omitempty"`
 	}
 	// ApprovalAnswered is a person's answer to a suspended call.
 	ApprovalAnswered struct {
@@ -72,10 +75,9 @@ type (
 		Child string `json:"child"`
 		Agent string `json:"agent"`
 	}
-	// ChildSuspended says that a delegated call's session awaits these approvals.
-	ChildSuspended struct {
-		Child   ChildCursor `json:"child"`
-		Pending []Call      `json:"pending"`
+	// TurnSuspended says that nothing more can happen until a person answers.
+	TurnSuspended struct {
+		Pending []Call `json:"pending"`
 	}
 	// CallFinished is a call's result.
 	CallFinished struct {

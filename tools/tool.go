@@ -38,6 +38,9 @@ type Spec struct {
 	Sequential bool
 	// Idempotent calls may run again, with the same key, after a crash.
 	Idempotent bool
+	// Agent, if set, names the agent that takes the "task" argument in a child
+	// session, in place of Call. runtime.AgentTool sets it.
+	Agent string
 
 	// Check, if set, refuses arguments that the schema cannot. It has no side
 	// effects and may run more than once.
