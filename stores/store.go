@@ -20,20 +20,24 @@ import (
 type Store interface {
 	// Renew keeps owner alive for ttl from now, by the store's clock.
 	Renew(ctx context.Context, owner string, ttl time.Duration) error
-	// Retire ends owner's life at once, which frees all of its sessions.
+	// Retire ends owner's life at once, which frees all of its sessions. The
+	// leases of an owner that is not alive work until others replace them.
 	Retire(ctx context.Context, owner string) error
 
 	// Acquire makes lease the session's only one, and returns the journal as Load
 	// would, or an empty one for a new session. It fails with an [*InUseError] if
 	// another owner holds the session and is alive, or the same owner holds it
-	// with a higher fence.
+	// with a higher fence. With [ErrCorrupt] the lease is taken all the same, so
+	// that the session can be deleted. After any other error it may have been,
+	// so the caller releases it.
 	Acquire(ctx context.Context, lease Lease) (Journal, error)
 	// Release frees each session that its lease still holds. A session without
 	// records leaves no trace.
 	Release(ctx context.Context, leases []Lease) error
 	// Append stores all of the batch durably, or none of it. It fails with
 	// [ErrFenced] unless the lease is the session's current one. An empty batch
-	// only makes that check.
+	// only makes that check. It refuses a gap or a repeat in Seq. If ctx ends or
+	// the connection breaks, the batch may still be stored.
 	Append(ctx context.Context, batch Batch) error
 	// Delete removes the session and its lease for good, or fails with [ErrFenced].
 	// The tenant's usage stays.
@@ -43,7 +47,8 @@ type Store interface {
 	// [ErrNotFound] if the session has no records.
 	Load(ctx context.Context, session messages.SessionID) (Journal, error)
 	// Read returns the records whose Seq is above after, in order: at most limit,
-	// and at least one if there is any. An unknown session has none.
+	// which must be positive, and at least one if there is any. An unknown session
+	// has none.
 	Read(ctx context.Context, session messages.SessionID, after int64, limit int) ([]messages.Record, error)
 	// Heads returns the last Seq of each session, or 0 where there is none.
 	Heads(ctx context.Context, sessions []messages.SessionID) ([]int64, error)

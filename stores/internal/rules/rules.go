@@ -46,6 +46,9 @@ type Position struct {
 	messages.SessionID
 }
 
+// PositionOf returns the place of an entry.
+func PositionOf(info stores.Info) Position { return Position{info.Updated.UnixMicro(), info.Session} }
+
 // Compare orders two positions.
 func (p Position) Compare(other Position) int {
 	if p.Updated != other.Updated {
@@ -58,8 +61,8 @@ func (p Position) Compare(other Position) int {
 // In a query of one tenant it names that tenant, so an index can seek to it.
 func Start(query stores.Query) Position {
 	start := Position{Updated: math.MaxInt64}
-	if after := query.After; after != nil {
-		start = Position{after.Updated.UnixMicro(), after.Session}
+	if query.After != nil {
+		start = PositionOf(*query.After)
 	}
 	if query.AllTenants || start.Tenant == query.Tenant {
 		return start
