@@ -117,7 +117,7 @@ func (db *database) prepare(ctx context.Context) error {
 		return err
 	}
 	return db.transact(func() error {
-		if empty, err := db.identify(ctx); err != nil || !empty {
+		if empty, err := db.identify(context.WithoutCancel(ctx)); err != nil || !empty {
 			return err
 		}
 		_, err := db.writer.Exec(schema + fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, schemaVersion))
