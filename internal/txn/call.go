@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/agentruntime/agent-runtime/messages"
@@ -39,6 +40,7 @@ type Call struct {
 	mu     sync.Mutex // a tool may use its state from several goroutines
 	staged Staged
 	ended  bool
+	inner  int
 }
 
 type contextKey struct{}
@@ -60,4 +62,23 @@ func (c *Call) Value(key any) any {
 		return c
 	}
 	return c.Context.Value(key)
+}
+
+// Inner identifies the next call that c's tool makes directly. They are counted,
+// so that a repeat of c gives its inner calls the same keys.
+func (c *Call) Inner(tool string) Identity {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.inner++
+	identity := c.Identity
+	identity.Tool, identity.ID = tool, fmt.Sprintf("%s/%s/%d", c.ID, tool, c.inner)
+	return identity
+}
+
+// Blocked lists the sessions that cannot go on until the call returns.
+func (id *Identity) Blocked() []string {
+	if id.Session.ID == "" {
+		return nil
+	}
+	return append(slices.Clip(id.Waiting), id.Session.ID)
 }

@@ -1,0 +1,184 @@
+package actors
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/agentruntime/agent-runtime/internal/answer"
+	"github.com/agentruntime/agent-runtime/internal/journal"
+	"github.com/agentruntime/agent-runtime/internal/summary"
+	"github.com/agentruntime/agent-runtime/messages"
+	"github.com/agentruntime/agent-runtime/models"
+)
+
+// maxCompactions bounds the attempts to make one request fit.
+const maxCompactions = 4
+
+// nextStep asks the model for its next reply, or first for a summary.
+func (s *session) nextStep() {
+	agent, problem := s.sys.Agent(s.sys.AgentName(s.journal.State))
+	if problem == nil {
+		problem = overLimit(agent, &s.journal)
+	}
+	if problem != nil {
+		s.finishTurn(problem)
+		return
+	}
+	s.admitSteering()
+	run, turn := s.run, s.journal.Turn
+	job := &modelJob{
+		session: s, agent: agent, turnSpan: run.span, state: s.journal.State, answerSchema: turn.Options.AnswerSchema,
+		request: models.Request{Session: s.entry.id, User: turn.Options.User},
+		summary: s.planSummary(agent),
+	}
+	if job.summary == nil && run.overflowed {
+		s.finishTurn(messages.Errorf(messages.CodeOverflow, "the request is too long for the model, and no summary can make it fit"))
+		return
+	}
+	job.ctx, job.cancel = context.WithCancel(run.span.In(run.values))
+	run.asking = job
+	window, seq := slices.Clip(s.journal.Window), s.journal.Seq
+	s.whenSaved(func() {
+		if run.asking != job {
+			return
+		}
+		if s.cache == nil {
+			s.cache = new(models.Cache)
+		}
+		if job.summary == nil {
+			job.request.Messages, job.request.Cache = window, s.cache
+			job.request.OnDelta = s.topic.BeginDraft(turn.ID, seq).Add
+		}
+		job.start()
+	})
+}
+
+func overLimit(agent *Agent, session *journal.Session) *messages.Error {
+	if session.Turn.Steps >= agent.MaxSteps {
+		return messages.Errorf(messages.CodeMaxSteps, "the model gave no answer within the limit of %d steps", agent.MaxSteps)
+	}
+	return overTokens(agent.Budget, session)
+}
+
+func overTokens(budget Budget, session *journal.Session) *messages.Error {
+	if problem := spent("turn", session.Turn.Usage, budget.TurnTokens); problem != nil {
+		return problem
+	}
+	return spent("session", session.Usage, budget.SessionTokens)
+}
+
+func spent(who string, usage messages.Usage, limit int64) *messages.Error {
+	if limit <= 0 || usage.Total < limit {
+		return nil
+	}
+	return messages.Errorf(messages.CodeBudget, "the %s has used %d tokens, and its budget is %d", who, usage.Total, limit)
+}
+
+// admitSteering moves queued messages into the turn, if they ask for that and
+// their sender may act in it.
+func (s *session) admitSteering() {
+	turn := s.journal.Turn
+	for _, queued := range s.journal.Queue {
+		options := queued.Options
+		if options == nil || options.WhenBusy != messages.BusySteer || options.User != turn.Options.User || options.AnswerSchema != nil {
+			continue
+		}
+		s.record(messages.Steered{Queued: queued.Turn})
+		for _, r := range s.waiters {
+			if r.turn == queued.Turn {
+				r.turn, r.startedIt = turn.ID, false
+			}
+		}
+	}
+}
+
+// planSummary returns the compaction that must come before the next request, if any.
+func (s *session) planSummary(agent *Agent) *summary.Job {
+	run, window := s.run, s.journal.Window
+	room := math.MaxInt32
+	if agent.Window > 0 {
+		room = agent.Window * journal.BytesPerToken
+	}
+	switch {
+	case run.overflowed && run.compactions < maxCompactions:
+		room = min(room, s.journal.Weight())
+	case run.compactions > 0 || agent.Window <= 0 || s.journal.Tokens() < agent.Window*4/5:
+		return nil
+	}
+	// The summary and the messages kept take up to a quarter each, so the next
+	// compaction is a long way off.
+	cut := summary.Cut(window, room/4)
+	if cut == 0 {
+		return nil
+	}
+	job := &summary.Job{Old: window[:cut], Piece: room / 2}
+	if question := s.journal.Turn.Message; !slices.Contains(window[cut:], question) {
+		job.Question = question
+	}
+	return job
+}
+
+func (s *session) stopAsking() {
+	if job := s.run.asking; job != nil {
+		job.cancel()
+		s.run.asking = nil
+		s.topic.DropDraft()
+	}
+}
+
+func (s *session) modelAnswered(job *modelJob) {
+	if s.work == nil || s.run == nil || s.run.asking != job {
+		return
+	}
+	run := s.run
+	if job.failure == nil && job.summary == nil {
+		job.cancel()
+		run.asking, run.compactions, run.overflowed = nil, 0, false
+		s.modelReplied(job)
+		return
+	}
+	s.stopAsking()
+	s.countUsage(job.usage)
+	switch {
+	case job.failure == nil:
+		run.compactions, run.overflowed = run.compactions+1, false
+		s.record(messages.Compacted{Summary: job.message, Dropped: len(job.summary.Old)})
+	case job.summary != nil && !run.overflowed:
+		run.compactions++ // the request may fit even so
+	case job.summary == nil && job.failure.Code == messages.CodeOverflow:
+		run.overflowed = true
+	default:
+		s.finishTurn(job.failure)
+	}
+}
+
+func (s *session) modelReplied(job *modelJob) {
+	turn := s.journal.Turn
+	s.record(messages.ModelReplied{Message: job.message, Agent: job.agent.Name, Took: job.took.Microseconds(), Truncated: job.truncated})
+	s.countUsage(job.usage)
+	s.trackCalls()
+	for i, refusal := range job.refusals {
+		if refusal != nil {
+			s.run.calls[i].finish(refusal)
+		}
+	}
+	switch limit := job.agent.Budget.TurnCalls; {
+	case limit > 0 && len(turn.Calls) > limit:
+		s.endTurn(messages.Errorf(messages.CodeBudget, "the turn asks for %d tool calls, and its budget is %d", len(turn.Calls), limit))
+	case len(job.message.Calls) > 0:
+	case job.badAnswer == nil:
+		s.finishTurn(nil)
+	case turn.Corrections < s.sys.Limits.Corrections:
+		s.record(messages.MessageAdded{Message: new(messages.User(answer.Correction(job.badAnswer)))})
+	default:
+		s.finishTurn(messages.Errorf(messages.CodeInvalidAnswer, "the answer is still invalid after %d corrections: %v", turn.Corrections, job.badAnswer))
+	}
+}
+
+func (s *session) countUsage(usage messages.Usage) {
+	if usage != (messages.Usage{}) {
+		s.record(messages.UsageCounted{Usage: usage})
+		s.next.usage = s.next.usage.Plus(usage)
+	}
+}
