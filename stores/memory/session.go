@@ -43,9 +43,13 @@ func (s *session) position() rules.Position {
 }
 
 func (s *session) add(records []messages.Record, size int64) {
-	// append would double a short journal, and most journals stay short.
 	if need := len(s.entries) + len(records); need > cap(s.entries) {
-		s.entries = append(slices.Grow([]entry(nil), need+need/4), s.entries...)
+		// Most journals stay short, so spare room matters. In a long one, copying does.
+		spare := need / 4
+		if need > 128 {
+			spare = need
+		}
+		s.entries = append(slices.Grow([]entry(nil), need+spare), s.entries...)
 	}
 	for _, record := range records {
 		s.entries = append(s.entries, entry{record.Turn, record.At, record.Fact})

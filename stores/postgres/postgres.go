@@ -32,8 +32,8 @@ const (
 // Store is a [stores.Store] in a PostgreSQL database.
 type Store struct {
 	*shared
-	db    database
-	queue *sqlstore.Queue
+	db              database
+	leases, appends *sqlstore.Queue
 	// heartbeat has one connection, so that a busy pool cannot cost an owner its life.
 	heartbeat *pgxpool.Pool
 	// release closes what the store was given to own, once.
@@ -97,8 +97,8 @@ func start(ctx context.Context, pool *pgxpool.Pool, release func() error) (*Stor
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), release())
 	}
-	s.queue = sqlstore.NewQueue(s.db)
-	s.shared = sqlstore.New(s.db, s.queue)
+	s.leases, s.appends = sqlstore.NewQueue(s.db.commitLeases), sqlstore.NewQueue(s.db.commitAppends)
+	s.shared = sqlstore.New(s.db, s.leases, s.appends)
 	return s, nil
 }
 
@@ -108,7 +108,8 @@ func (s *Store) Pool() *pgxpool.Pool { return s.db.pool }
 // Close fails the writes that still wait and closes the store's own
 // connections. Close the runtime first. A second call does nothing.
 func (s *Store) Close() error {
-	s.queue.Close()
+	s.leases.Close()
+	s.appends.Close()
 	s.heartbeat.Close()
 	return s.release()
 }

@@ -60,37 +60,92 @@ CREATE FUNCTION agent_runtime_renew(who bytea, ttl bigint) RETURNS void LANGUAGE
         SELECT name FROM agent_runtime_owners WHERE expires <= agent_runtime_now() FOR UPDATE SKIP LOCKED);
 $$;
 
--- agent_runtime_commit carries out a group of writes. As one statement it holds
--- no lock while the client thinks, or is paused. It locks sessions in order of
--- name and then usage in order of tenant, so two groups cannot deadlock.
+CREATE FUNCTION agent_runtime_checkpoint(target bigint, block bytea) RETURNS void LANGUAGE sql AS $$
+    INSERT INTO agent_runtime_checkpoints VALUES (target, block) ON CONFLICT (session) DO UPDATE SET data = excluded.data
+$$;
+
+-- The next two functions each carry out a group of writes, given as one array
+-- for each field. As single statements they hold no lock while the client thinks
+-- or is paused. Writes come sorted by session, and usage is locked last and in
+-- order, so two groups cannot deadlock. The settings keep that order, and make a
+-- plan from when the tables were small suit them later.
 --
 -- For each write, heads has the session's last seq before it, or -1 if the lease
--- was not held. Then holders has the owner that stood in the way of an acquire.
-CREATE FUNCTION agent_runtime_commit(
-    kinds text[], tenants bytea[], ids bytea[], owners bytea[], fences bigint[],
-    afters bigint[], lasts bigint[], times bigint[], statuses text[], parents bytea[], checkpoints bytea[],
+-- was not held.
+
+-- agent_runtime_append takes the appends that have records. Blocks and charges
+-- name their write by its place.
+CREATE FUNCTION agent_runtime_append(
+    tenants bytea[], ids bytea[], owners bytea[], fences bigint[], afters bigint[], checkpoints bytea[],
+    lasts bigint[], times bigint[], statuses text[], parents bytea[],
     block_writes integer[], block_firsts bigint[], blocks bytea[],
     charge_writes integer[], charge_days bigint[],
     inputs bigint[], cacheds bigint[], outputs bigint[], reasonings bigint[], totals bigint[],
+    OUT heads bigint[]
+) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_hashjoin = off SET enable_mergejoin = off SET enable_bitmapscan = off
+SET plan_cache_mode = force_generic_plan SET jit = off
+AS $$
+DECLARE
+    serials bigint[] := array_fill(NULL::bigint, ARRAY[cardinality(ids)]);
+    w       record;
+    place   integer;
+BEGIN
+    FOR w IN
+        UPDATE agent_runtime_sessions s SET seq = u.last, updated = u.updated, status = u.status, parent = u.parent
+        FROM unnest(tenants, ids, owners, fences, afters, checkpoints, lasts, times, statuses, parents)
+            WITH ORDINALITY AS u(tenant, id, owner, fence, after, checkpoint, last, updated, status, parent, n)
+        WHERE s.id = u.id AND s.tenant = u.tenant AND s.owner = u.owner AND s.fence = u.fence AND s.seq = u.after
+        RETURNING u.n, s.serial, u.checkpoint
+    LOOP
+        serials[w.n] := w.serial;
+        IF w.checkpoint IS NOT NULL THEN
+            PERFORM agent_runtime_checkpoint(w.serial, w.checkpoint);
+        END IF;
+    END LOOP;
+
+    INSERT INTO agent_runtime_blocks
+        SELECT serials[n], first_seq, data FROM unnest(block_writes, block_firsts, blocks) AS b(n, first_seq, data)
+        WHERE serials[n] IS NOT NULL;
+
+    IF cardinality(charge_writes) > 0 THEN
+        INSERT INTO agent_runtime_usage AS u
+            SELECT tenants[n], day, sum(input), sum(cached), sum(output), sum(reasoning), sum(total)
+            FROM unnest(charge_writes, charge_days, inputs, cacheds, outputs, reasonings, totals)
+                AS c(n, day, input, cached, output, reasoning, total)
+            WHERE serials[n] IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2
+            ON CONFLICT (tenant, day) DO UPDATE SET
+                input = u.input + excluded.input, cached = u.cached + excluded.cached, output = u.output + excluded.output,
+                reasoning = u.reasoning + excluded.reasoning, total = u.total + excluded.total;
+    END IF;
+
+    -- A head equal to after means stored, so a refused write must never report it.
+    heads := afters;
+    FOREACH place IN ARRAY array_positions(serials, NULL) LOOP
+        heads[place] := coalesce((SELECT seq FROM agent_runtime_sessions
+            WHERE id = ids[place] AND tenant = tenants[place] AND owner = owners[place] AND fence = fences[place]
+                AND seq <> afters[place]), -1);
+    END LOOP;
+END
+$$;
+
+-- agent_runtime_lease takes every other write. For a refused acquire, holders
+-- has the owner that stood in the way.
+CREATE FUNCTION agent_runtime_lease(
+    tenants bytea[], ids bytea[], owners bytea[], fences bigint[], afters bigint[], checkpoints bytea[], kinds text[],
     OUT heads bigint[], OUT holders bytea[]
 ) LANGUAGE plpgsql
--- Plans are kept, and one made while the tables are small must suit them later.
 SET enable_seqscan = off SET plan_cache_mode = force_generic_plan SET jit = off
 AS $$
 DECLARE
-    w        record;
-    target   bigint;
-    head     bigint;
-    holder   bytea;
-    appended bigint[] := array_fill(NULL::bigint, ARRAY[cardinality(kinds)]);
-    deleted  bigint[];
+    w      record;
+    target bigint;
+    head   bigint;
 BEGIN
-    heads := array_fill(-1::bigint, ARRAY[cardinality(kinds)]);
-    holders := array_fill(''::bytea, ARRAY[cardinality(kinds)]);
+    holders := array_fill(''::bytea, ARRAY[cardinality(ids)]);
     FOR w IN
-        SELECT * FROM unnest(kinds, tenants, ids, owners, fences, afters, lasts, times, statuses, parents, checkpoints)
-            WITH ORDINALITY AS u(kind, tenant, id, owner, fence, after, last, updated, status, parent, checkpoint, n)
-        ORDER BY id, tenant, n
+        SELECT * FROM unnest(tenants, ids, owners, fences, afters, checkpoints, kinds)
+            WITH ORDINALITY AS u(tenant, id, owner, fence, after, checkpoint, kind, n)
     LOOP
         IF w.kind = 'acquire' THEN
             INSERT INTO agent_runtime_sessions AS s (tenant, id, owner, fence) VALUES (w.tenant, w.id, w.owner, w.fence)
@@ -98,59 +153,23 @@ BEGIN
                 WHERE s.fence IS NULL OR CASE WHEN s.owner = w.owner THEN s.fence <= w.fence ELSE NOT EXISTS (
                     SELECT FROM agent_runtime_owners WHERE name = s.owner AND expires > agent_runtime_now()) END
                 RETURNING seq INTO head;
-            IF FOUND THEN
-                heads[w.n] := head;
-            ELSE
-                SELECT owner INTO holder FROM agent_runtime_sessions WHERE id = w.id AND tenant = w.tenant;
-                holders[w.n] := holder;
-            END IF;
-            CONTINUE;
-        END IF;
-
-        target := NULL;
-        IF w.last > 0 THEN
-            UPDATE agent_runtime_sessions SET seq = w.last, updated = w.updated, status = w.status, parent = w.parent
-                WHERE id = w.id AND tenant = w.tenant AND owner = w.owner AND fence = w.fence AND seq = w.after
-                RETURNING serial, w.after INTO target, head;
-            appended[w.n] := target;
-        END IF;
-        IF target IS NULL THEN
+        ELSE
             SELECT serial, seq INTO target, head FROM agent_runtime_sessions
                 WHERE id = w.id AND tenant = w.tenant AND owner = w.owner AND fence = w.fence FOR UPDATE;
-            -- Records that were refused a moment ago must not look stored.
-            CONTINUE WHEN NOT FOUND OR w.last > 0 AND head = w.after;
         END IF;
-        heads[w.n] := head;
+        heads[w.n] := coalesce(head, -1);
 
-        IF w.kind = 'append' THEN
-            IF w.checkpoint IS NOT NULL AND (head = w.after OR head > w.after AND w.last = 0) THEN
-                INSERT INTO agent_runtime_checkpoints VALUES (target, w.checkpoint)
-                    ON CONFLICT (session) DO UPDATE SET data = excluded.data;
-            END IF;
+        IF w.kind = 'acquire' AND head IS NULL THEN
+            holders[w.n] := (SELECT owner FROM agent_runtime_sessions WHERE id = w.id AND tenant = w.tenant);
+        ELSIF w.kind = 'append' AND w.checkpoint IS NOT NULL AND head >= w.after THEN
+            PERFORM agent_runtime_checkpoint(target, w.checkpoint);
         ELSIF w.kind = 'release' AND head > 0 THEN
             UPDATE agent_runtime_sessions SET owner = '', fence = NULL WHERE id = w.id AND tenant = w.tenant;
-        ELSE
+        ELSIF w.kind IN ('release', 'delete') AND head IS NOT NULL THEN
             DELETE FROM agent_runtime_sessions WHERE id = w.id AND tenant = w.tenant;
-            deleted := deleted || target;
+            DELETE FROM agent_runtime_blocks WHERE session = target;
+            DELETE FROM agent_runtime_checkpoints WHERE session = target;
         END IF;
     END LOOP;
-
-    INSERT INTO agent_runtime_blocks
-        SELECT appended[n], first_seq, data FROM unnest(block_writes, block_firsts, blocks) AS b(n, first_seq, data)
-        WHERE appended[n] IS NOT NULL;
-    IF deleted IS NOT NULL THEN
-        DELETE FROM agent_runtime_blocks WHERE session = ANY (deleted);
-        DELETE FROM agent_runtime_checkpoints WHERE session = ANY (deleted);
-    END IF;
-    IF cardinality(charge_writes) > 0 THEN
-        INSERT INTO agent_runtime_usage AS u
-            SELECT tenants[n], day, sum(input), sum(cached), sum(output), sum(reasoning), sum(total)
-            FROM unnest(charge_writes, charge_days, inputs, cacheds, outputs, reasonings, totals)
-                AS c(n, day, input, cached, output, reasoning, total)
-            WHERE appended[n] IS NOT NULL GROUP BY 1, 2 ORDER BY 1, 2
-            ON CONFLICT (tenant, day) DO UPDATE SET
-                input = u.input + excluded.input, cached = u.cached + excluded.cached, output = u.output + excluded.output,
-                reasoning = u.reasoning + excluded.reasoning, total = u.total + excluded.total;
-    END IF;
 END
 $$;

@@ -90,7 +90,7 @@ func (db *database) Query(ctx context.Context, row func(sqlstore.Scanner) error,
 	return describe(db.readers.query(ctx, row, text, args...))
 }
 
-func (db *database) Commit(ctx context.Context, writes []*sqlstore.Write) error {
+func (db *database) commit(ctx context.Context, writes []*sqlstore.Write) error {
 	if db.worked > lockTurn {
 		db.worked = 0
 		time.Sleep(lockGap)
@@ -115,7 +115,7 @@ func (db *database) Commit(ctx context.Context, writes []*sqlstore.Write) error 
 // too large for the disk or one on a damaged page.
 func (db *database) commitHalves(ctx context.Context, writes []*sqlstore.Write) {
 	for _, half := range [][]*sqlstore.Write{writes[:len(writes)/2], writes[len(writes)/2:]} {
-		if err := db.Commit(ctx, half); err != nil {
+		if err := db.commit(ctx, half); err != nil {
 			for _, w := range half {
 				w.Outcome.Err = err
 			}

@@ -38,8 +38,8 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the SQLite store %q: %w", path, err)
 	}
-	queue := sqlstore.NewQueue(db)
-	return &Store{sqlstore.New(db, queue), db, queue}, nil
+	queue := sqlstore.NewQueue(db.commit)
+	return &Store{sqlstore.New(db, queue, queue), db, queue}, nil
 }
 
 // Close fails the writes that still wait and closes the file. Close the

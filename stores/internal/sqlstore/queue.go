@@ -18,19 +18,23 @@ const (
 // ErrClosed is the error of a write to a closed store.
 var ErrClosed error = &messages.Error{Code: messages.CodeStore, Message: "the store is closed"}
 
+// Commit carries out the writes in one transaction, each session's in order,
+// and sets their outcomes. With an error, the outcomes mean nothing.
+type Commit func(ctx context.Context, writes []*Write) error
+
 // Queue commits writes in their order of arrival. All that arrive during one
 // commit share the next, and so share its flush to disk.
 type Queue struct {
-	db             Database
+	commit         Commit
 	urgent, normal chan *Write
 	stop           context.CancelFunc
 	stopped        chan struct{}
 }
 
 // NewQueue starts a queue, which runs until Close.
-func NewQueue(db Database) *Queue {
+func NewQueue(commit Commit) *Queue {
 	ctx, stop := context.WithCancel(context.Background())
-	q := &Queue{db, make(chan *Write, groupWrites), make(chan *Write, 2*groupWrites), stop, make(chan struct{})}
+	q := &Queue{commit, make(chan *Write, groupWrites), make(chan *Write, 2*groupWrites), stop, make(chan struct{})}
 	go q.run(ctx)
 	return q
 }
@@ -91,7 +95,7 @@ func (q *Queue) run(ctx context.Context) {
 		if len(g.writes) == 0 {
 			continue
 		}
-		err := q.db.Commit(ctx, g.writes)
+		err := q.commit(ctx, g.writes)
 		if err != nil && ctx.Err() != nil {
 			err = ErrClosed
 		}

@@ -1,6 +1,6 @@
 // Package sqlstore is what the SQLite and PostgreSQL stores share: encoding,
-// grouped commits and every read. Both databases have the same tables, and a
-// [Database] supplies the rest.
+// grouped commits and every read. Both databases have the same tables, and each
+// supplies a [Database] and a [Commit].
 //
 // Names are bound as bytes, so that any text is kept and sorts alike in both.
 package sqlstore
@@ -23,11 +23,8 @@ const (
 	maxBatchBytes = 512 << 20
 )
 
-// Database is the part of a store that differs between databases.
+// Database answers queries.
 type Database interface {
-	// Commit carries out the writes in one transaction, each session's in order,
-	// and sets their outcomes. With an error, the outcomes mean nothing.
-	Commit(ctx context.Context, writes []*Write) error
 	// Query calls row for each row of the result.
 	Query(ctx context.Context, row func(Scanner) error, sql string, args ...any) error
 	// Now is an SQL expression for the microseconds since the Unix epoch.
@@ -96,17 +93,19 @@ type Outcome struct {
 
 // Store is a [stores.Store] but for Renew, Retire and Heads.
 type Store struct {
-	db    Database
-	queue *Queue
+	db              Database
+	leases, appends *Queue
 }
 
-// New returns a store that reads from db and writes through queue.
-func New(db Database, queue *Queue) *Store { return &Store{db, queue} }
+// New returns a store that reads from db. Writes with Blocks go through appends
+// and the rest through leases, which may be the same queue. They need no order
+// between them, since every append is fenced.
+func New(db Database, leases, appends *Queue) *Store { return &Store{db, leases, appends} }
 
 // Acquire implements [stores.Store].
 func (s *Store) Acquire(ctx context.Context, lease stores.Lease) (stores.Journal, error) {
 	w := &Write{Kind: Acquire, Lease: lease}
-	switch err := s.queue.Do(ctx, w); {
+	switch err := s.leases.Do(ctx, w); {
 	case err != nil:
 		return stores.Journal{}, err
 	case !w.Outcome.Held:
@@ -127,7 +126,7 @@ func (s *Store) Release(ctx context.Context, leases []stores.Lease) error {
 	for i, lease := range leases {
 		writes[i] = &Write{Kind: Release, Lease: lease}
 	}
-	return s.queue.Do(ctx, writes...)
+	return s.leases.Do(ctx, writes...)
 }
 
 // Append implements [stores.Store].
@@ -148,7 +147,11 @@ func (s *Store) Delete(ctx context.Context, lease stores.Lease) error {
 }
 
 func (s *Store) fenced(ctx context.Context, w *Write) error {
-	err := s.queue.Do(ctx, w)
+	queue := s.leases
+	if len(w.Blocks) > 0 {
+		queue = s.appends
+	}
+	err := queue.Do(ctx, w)
 	if err == nil && !w.Outcome.Held {
 		return stores.ErrFenced
 	}
