@@ -15,6 +15,14 @@ type Cache struct {
 	format  string
 	encoded []*messages.Message
 	data    []byte
+	revised []*messages.Message // stands in for the start of encoded
+	derived *derivation
+}
+
+// derivation is a history rewritten by a wrapper, with a cache of its own.
+type derivation struct {
+	source, result []*messages.Message
+	cache          Cache
 }
 
 // Encode returns the concatenated encodings of history. The bytes never change
@@ -31,17 +39,79 @@ func (c *Cache) Encode(
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.format != format || len(c.encoded) > len(history) || !slices.Equal(c.encoded, history[:len(c.encoded)]) {
-		c.format, c.encoded, c.data = format, nil, nil
+	if c.format != format || !startsWith(history, c.encoded) {
+		c.format, c.encoded, c.data, c.revised = format, nil, nil, nil
+	}
+	done := len(c.encoded)
+	c.encoded = append(c.encoded, history[done:]...)
+	if c.data == nil {
+		done = 0
+	}
+	if c.revised != nil {
+		history = slices.Concat(c.revised, history[len(c.revised):])
 	}
 	size := 0
-	for _, message := range history[len(c.encoded):] {
+	for _, message := range history[done:] {
 		size += message.Size()
 	}
-	c.data = slices.Grow(c.data, size)
-	for i := len(c.encoded); i < len(history); i++ {
-		c.data = appendMessage(c.data, history, i)
-		c.encoded = append(c.encoded, history[i])
+	// The cache is whole again only once appendMessage has not panicked.
+	data := slices.Grow(c.data, size)
+	c.data = nil
+	for i := done; i < len(history); i++ {
+		data = appendMessage(data, history, i)
 	}
-	return slices.Clip(c.data)
+	c.data = data
+	return slices.Clip(data)
+}
+
+// Revise makes [Cache.Encode] use stand-ins for messages that it has encoded,
+// so that one which a provider refuses does not fail every later request. They
+// last until the format or those messages change. standIn returns nil to keep
+// history[i], and Revise reports whether it replaced any.
+func (c *Cache) Revise(standIn func(history []*messages.Message, i int) *messages.Message) (changed bool) {
+	if c == nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	history := slices.Concat(c.revised, c.encoded[len(c.revised):])
+	for i := range history {
+		if message := standIn(history, i); message != nil {
+			history[i], changed = message, true
+		}
+	}
+	if changed {
+		c.revised, c.data = history, nil
+	}
+	return changed
+}
+
+// Derive is for a wrapper that rewrites the history. It rewrites only the new
+// messages, and returns the result with the cache to pass on beside it.
+//
+// rewrite returns what history[i] becomes, or nil to leave it out. That may
+// depend on history[:i+1] only, and one Cache serves one such function.
+func (c *Cache) Derive(
+	history []*messages.Message, rewrite func(history []*messages.Message, i int) *messages.Message,
+) ([]*messages.Message, *Cache) {
+	if c == nil {
+		c = new(Cache)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.derived == nil || !startsWith(history, c.derived.source) {
+		c.derived = new(derivation)
+	}
+	d := c.derived
+	for i := len(d.source); i < len(history); i++ {
+		if message := rewrite(history, i); message != nil {
+			d.result = append(d.result, message)
+		}
+		d.source = append(d.source, history[i])
+	}
+	return slices.Clip(d.result), &d.cache
+}
+
+func startsWith(history, prefix []*messages.Message) bool {
+	return len(prefix) <= len(history) && slices.Equal(prefix, history[:len(prefix)])
 }

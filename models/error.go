@@ -5,6 +5,10 @@ import (
 	"time"
 )
 
+// CodeCutCalls is the [Error.Code] of a reply whose tool calls were cut short by
+// the output limit or a filter.
+const CodeCutCalls = "calls_cut_short"
+
 // Error is a provider's refusal, or a failure to reach it.
 type Error struct {
 	// Status is the HTTP status, or 0 if there was none.
