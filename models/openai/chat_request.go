@@ -50,7 +50,10 @@ func (c *chat) Opening(quirks wire.Quirks) ([]byte, error) {
 	if c.hosted || quirks.Has(needsCompletionTokens) {
 		limitField = "max_completion_tokens"
 	}
-	fields := c.fields(limitField)
+	fields := map[string]any{}
+	if c.MaxTokens > 0 {
+		fields[limitField] = c.MaxTokens
+	}
 	if c.effort != "" {
 		fields["reasoning_effort"] = c.effort
 	}
@@ -81,8 +84,7 @@ func (h chatHistory) appendMessage(dst []byte, history []*messages.Message, i in
 	case messages.RoleAssistant:
 		return h.appendAssistant(dst, message)
 	case messages.RoleTool:
-		results, ids := wire.Results(history, i, h.Endpoint)
-		return h.appendResults(dst, results, ids)
+		return h.appendResults(dst, wire.Results(history, i, h.Endpoint))
 	default:
 		return h.appendUser(dst, wire.Content(message), i > 0 && history[i-1].Role != messages.RoleAssistant)
 	}
@@ -98,20 +100,15 @@ func (h chatHistory) appendUser(dst []byte, parts []messages.Part, outOfTurn boo
 }
 
 // appendResults moves images to a user message, since a tool message takes only text.
-func (h chatHistory) appendResults(dst []byte, results []*messages.Message, ids []string) []byte {
+func (h chatHistory) appendResults(dst []byte, results []wire.Result) []byte {
 	var images []messages.Part
-	for i, result := range results {
-		parts := wire.Content(result)
-		if slices.ContainsFunc(parts, wire.IsImage) {
-			images = append(images, messages.TextPart("The images of the result of tool call "+ids[i]+":"))
-			for _, part := range parts {
-				if wire.IsImage(part) {
-					images = append(images, part)
-				}
-			}
+	for _, result := range results {
+		parts := result.Parts
+		if own := wire.Images(parts); own != nil {
+			images = append(append(images, messages.TextPart("The images of the result of tool call "+result.ID+":")), own...)
 			parts = append(slices.Clip(parts), messages.TextPart(imagesFollow))
 		}
-		dst = wire.Field(dst, `,{"role":"tool","tool_call_id":`, ids[i])
+		dst = wire.Field(dst, `,{"role":"tool","tool_call_id":`, result.ID)
 		dst = append(wire.Field(dst, `,"content":`, wire.JoinText(parts)), '}')
 	}
 	if images != nil {

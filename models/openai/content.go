@@ -1,8 +1,6 @@
 package openai
 
 import (
-	"slices"
-
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/models/internal/wire"
 )
@@ -18,20 +16,18 @@ var (
 // appendContent writes text as a string, which every server takes, and a list
 // of parts only if there are images.
 func (f partFormat) appendContent(dst []byte, parts []messages.Part) []byte {
-	if !slices.ContainsFunc(parts, wire.IsImage) {
+	if wire.Images(parts) == nil {
 		return wire.Quote(dst, wire.JoinText(parts))
 	}
-	separator := byte('[')
-	for _, part := range parts {
-		dst, separator = append(dst, separator), ','
-		if part.Image == nil {
-			dst = append(wire.Field(dst, f.beforeText, part.Text), '}')
-			continue
-		}
-		dst = append(dst, f.beforeImage+`"data:`+part.Image.MediaType+";base64,"...)
-		dst = append(append(wire.Base64(dst, part.Image), '"'), f.afterImage...)
+	return wire.List(dst, parts, f.appendPart)
+}
+
+func (f partFormat) appendPart(dst []byte, part messages.Part) []byte {
+	if part.Image == nil {
+		return append(wire.Field(dst, f.beforeText, part.Text), '}')
 	}
-	return append(dst, ']')
+	dst = append(dst, f.beforeImage+`"data:`+part.Image.MediaType+";base64,"...)
+	return append(append(wire.Base64(dst, part.Image), '"'), f.afterImage...)
 }
 
 // encodeChoice adds the tool choice. A tool's name goes between before and after.

@@ -96,11 +96,9 @@ func (c *config) poster(target wire.Target, path string) wire.Post {
 	for header := range c.Header {
 		client.Options = append(client.Options, option.WithHeader(header, c.Header.Get(header)))
 	}
-	if target.URL.RawQuery != "" {
-		path += "?" + target.URL.RawQuery // the SDK drops a base URL's query, such as Azure's api-version
-	}
+	reference := target.Reference(path)
 	return func(ctx context.Context, doer wire.Doer) (response *http.Response, err error) {
-		err = client.Post(ctx, path, nil, &response, option.WithHTTPClient(doer))
+		err = client.Post(ctx, reference, nil, &response, option.WithHTTPClient(doer))
 		return response, err
 	}
 }

@@ -22,10 +22,9 @@ type Option func(*config)
 
 type config struct {
 	wire.Config
-	api         API
-	temperature *float64
-	effort      string
-	hosted      bool // at OpenAI or Azure
+	api    API
+	effort string
+	hosted bool // at OpenAI or Azure
 }
 
 // WithBaseURL sets the server, such as "http://localhost:11434/v1". The default
@@ -41,7 +40,7 @@ func WithAPI(api API) Option { return func(c *config) { c.api = api } }
 
 // WithTemperature sets the sampling temperature. Reasoning models may refuse one.
 func WithTemperature(temperature float64) Option {
-	return func(c *config) { c.temperature = &temperature }
+	return func(c *config) { c.Temperature = &temperature }
 }
 
 // WithMaxOutputTokens limits each reply, reasoning included. The default is the server's.
@@ -75,15 +74,3 @@ func WithRetries(retries int) Option { return func(c *config) { c.Retries = retr
 // WithSilenceLimit fails a request once the server has sent nothing for so long.
 // The default is 5 minutes.
 func WithSilenceLimit(limit time.Duration) Option { return func(c *config) { c.Silence = limit } }
-
-// fields returns the settings that were made, under the names that an API has for them.
-func (c *config) fields(limitField string) map[string]any {
-	fields := map[string]any{}
-	if c.temperature != nil {
-		fields["temperature"] = *c.temperature
-	}
-	if c.MaxTokens > 0 {
-		fields[limitField] = c.MaxTokens
-	}
-	return fields
-}

@@ -30,8 +30,10 @@ func newResponses(c *config) *responses {
 func (*responses) Lessons() []wire.Lesson { return responsesLessons }
 
 func (r *responses) Opening(quirks wire.Quirks) ([]byte, error) {
-	fields := r.fields("max_output_tokens")
-	fields["store"] = false
+	fields := map[string]any{"store": false}
+	if r.MaxTokens > 0 {
+		fields["max_output_tokens"] = r.MaxTokens
+	}
 	if r.effort != "" {
 		fields["reasoning"] = map[string]string{"effort": r.effort}
 	}
@@ -63,10 +65,9 @@ func (h responsesHistory) appendMessage(dst []byte, history []*messages.Message,
 			dst = appendOutputItem(append(dst, ','), item)
 		}
 	case messages.RoleTool:
-		results, ids := wire.Results(history, i, h.Endpoint)
-		for i, result := range results {
-			dst = wire.Field(dst, `,{"type":"function_call_output","call_id":`, ids[i])
-			dst = append(responsesParts.appendContent(append(dst, `,"output":`...), wire.Content(result)), '}')
+		for _, result := range wire.Results(history, i, h.Endpoint) {
+			dst = wire.Field(dst, `,{"type":"function_call_output","call_id":`, result.ID)
+			dst = append(responsesParts.appendContent(append(dst, `,"output":`...), result.Parts), '}')
 		}
 	default:
 		dst = append(responsesParts.appendContent(append(dst, `,{"role":"user","content":`...), wire.Content(message)), '}')

@@ -20,14 +20,15 @@ type Config struct {
 	Model   string
 	BaseURL string
 	// Key is nil to take it from the environment.
-	Key        *string
-	Header     http.Header
-	Extra      map[string]any
-	ToolChoice string
-	MaxTokens  int
-	HTTPClient *http.Client
-	Retries    int
-	Silence    time.Duration
+	Key         *string
+	Header      http.Header
+	Extra       map[string]any
+	ToolChoice  string
+	Temperature *float64
+	MaxTokens   int
+	HTTPClient  *http.Client
+	Retries     int
+	Silence     time.Duration
 }
 
 // NewConfig returns the default settings for a model.
@@ -47,6 +48,12 @@ type Target struct {
 	Key string
 	// Official is set for the vendor's own API, and Ambient when Key is the environment's.
 	Official, Ambient bool
+}
+
+// Reference returns path with the base URL's query, such as Azure's api-version,
+// which the SDKs would drop.
+func (t Target) Reference(path string) string {
+	return (&url.URL{Path: path, RawQuery: t.URL.RawQuery}).String()
 }
 
 // Resolve checks the settings and finds their target. The environment's key is
@@ -95,6 +102,9 @@ func (c *Config) Opening(fields map[string]any) ([]byte, error) {
 		}
 	}
 	all := map[string]any{"model": c.Model, "stream": true}
+	if c.Temperature != nil {
+		all["temperature"] = *c.Temperature
+	}
 	maps.Copy(all, fields)
 	maps.Copy(all, c.Extra)
 	maps.DeleteFunc(all, func(_ string, value any) bool { return value == nil })

@@ -102,23 +102,31 @@ func fill(items, texts, calls []Item) bool {
 	return len(texts)+len(calls) == 0
 }
 
-// Results returns, if history[i] is the last result of an assistant message's
-// calls, all of those results, and the ids under which the calls were sent.
-func Results(history []*messages.Message, i int, endpoint string) (results []*messages.Message, ids []string) {
+// Result is a call's result, with the id under which the call was sent.
+type Result struct {
+	ID     string
+	Parts  []messages.Part
+	Failed bool
+}
+
+// Results returns all the results of an assistant message's calls if history[i]
+// is the last of them, and otherwise nil.
+func Results(history []*messages.Message, i int, endpoint string) []Result {
 	first := i
 	for first > 0 && history[first-1].Role == messages.RoleTool {
 		first--
 	}
 	if first == 0 || len(history[first-1].Calls) != i+1-first {
-		return nil, nil
+		return nil
 	}
-	ids = make([]string, 0, i+1-first)
+	results := make([]Result, 0, i+1-first)
 	for _, item := range Replay(history[first-1], endpoint).Items {
 		if item.Kind == ItemCall {
-			ids = append(ids, item.ID)
+			message := history[first+len(results)]
+			results = append(results, Result{item.ID, Content(message), message.Result != nil && message.Result.Error != nil})
 		}
 	}
-	return history[first : i+1], ids
+	return results
 }
 
 // Content returns the text and images of a user or tool message. It has at
@@ -154,8 +162,15 @@ func unfit(part messages.Part) bool {
 	return part.Kind != messages.PartText || blank(part.Text)
 }
 
-// IsImage reports whether a part is an image.
-func IsImage(part messages.Part) bool { return part.Image != nil }
+// Images returns the parts that are images, or nil.
+func Images(parts []messages.Part) (images []messages.Part) {
+	for _, part := range parts {
+		if part.Image != nil {
+			images = append(images, part)
+		}
+	}
+	return images
+}
 
 // JoinText returns the text of the parts.
 func JoinText(parts []messages.Part) string { return messages.Message{Parts: parts}.Text() }

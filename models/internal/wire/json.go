@@ -22,6 +22,18 @@ func Quote[T ~string | ~[]byte](dst []byte, text T) []byte {
 // Field appends JSON text, such as `,"name":`, and then value as a string.
 func Field(dst []byte, before, value string) []byte { return Quote(append(dst, before...), value) }
 
+// List appends a JSON array.
+func List[T any](dst []byte, elements []T, appendElement func([]byte, T) []byte) []byte {
+	dst = append(dst, '[')
+	for i, element := range elements {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendElement(dst, element)
+	}
+	return append(dst, ']')
+}
+
 // Members appends the members of a JSON object to an open one that has some already.
 func Members(dst, object []byte) []byte {
 	if len(object) < 2 || object[0] != '{' {

@@ -80,12 +80,17 @@ func (r *Reply) AddOpaque(object []byte) {
 	r.echo.Items = append(r.echo.Items, Item{Kind: ItemOpaque, Data: object})
 }
 
+// CutCalls is the error of a reply that has calls and was cut short for a reason.
+func CutCalls(reason string) error {
+	return &models.Error{
+		Code:    models.CodeCutCalls,
+		Message: fmt.Sprintf("the reply was cut short (%s) in its tool calls, so none was run: check the output limit", reason),
+	}
+}
+
 func (r *Reply) response() (*models.Response, error) {
 	if r.CutBy != "" && len(r.message.Calls) > 0 {
-		return nil, &models.Error{
-			Code:    models.CodeCutCalls,
-			Message: fmt.Sprintf("the reply was cut short (%s) in its tool calls, so none was run: check the output limit", r.CutBy),
-		}
+		return nil, CutCalls(r.CutBy)
 	}
 	r.message.Role = messages.RoleAssistant
 	r.echo.OwnIDs = uniqueIDs(r.message.Calls, r.request.Messages)

@@ -57,14 +57,7 @@ func appendSchema(dst []byte, schema gjson.Result) []byte {
 	case schema.Type == gjson.True:
 		return append(dst, "{}"...)
 	case schema.IsArray():
-		dst = append(dst, '[')
-		for i, element := range schema.Array() {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendSchema(dst, element)
-		}
-		return append(dst, ']')
+		return List(dst, schema.Array(), appendSchema)
 	case !schema.IsObject():
 		return append(dst, schema.Raw...)
 	}
