@@ -22,7 +22,7 @@ var locateProgram string
 type interpreter struct {
 	Executable string   // as Python names itself; in a virtual environment, a link
 	Libraries  []string // folders of shared libraries
-	Modules    []string // the standard library and installed packages
+	Modules    []string // the standard library, installed packages and time zones
 
 	binary string // Executable with links resolved
 	loader string // the dynamic linker, if binary has one
@@ -87,9 +87,6 @@ func (py interpreter) mounts() (arguments []string) {
 	if !covered(py.Executable) {
 		arguments = append(arguments, "--symlink", py.binary, py.Executable)
 	}
-	// Time zones for zoneinfo, and the links by which Debian's numpy finds its BLAS.
-	for _, path := range []string{"/usr/share/zoneinfo", "/etc/alternatives"} {
-		arguments = append(arguments, "--ro-bind-try", path, path)
-	}
-	return arguments
+	// The links by which Debian's numpy finds its BLAS.
+	return append(arguments, "--ro-bind-try", "/etc/alternatives", "/etc/alternatives")
 }

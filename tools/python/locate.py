@@ -18,6 +18,7 @@ modules = site.getsitepackages() + [
     sysconfig.get_path("stdlib"),
     os.path.join(sys.prefix, "pyvenv.cfg"),
 ] + [path for path in sys.path if path.endswith("lib-dynload")]
+modules += (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep)  # for zoneinfo
 
 json.dump({
     "executable": sys.executable,
