@@ -21,6 +21,7 @@ import (
 // own, and goes back to the session with the outcome filled in. Of the session
 // it uses only sys and self, which never change.
 type modelJob struct {
+	mayComeLate
 	session      *session
 	ctx          context.Context
 	cancel       context.CancelFunc

@@ -18,25 +18,41 @@ type (
 	halt struct{}
 	// storeAnswered is from the goroutine of a load, an append or a delete.
 	storeAnswered struct {
+		mayComeLate
 		fence int64
 		then  func()
 	}
 	// slotGranted is from the registry.
-	slotGranted struct{ call *callRun }
+	slotGranted struct {
+		mayComeLate
+		call *callRun
+	}
 	// alarmRang is from the turn's timer.
-	alarmRang struct{ run *turnRun }
+	alarmRang struct {
+		mayComeLate
+		run *turnRun
+	}
 	// childReported is from a child link: an event that the parent must journal.
 	childReported struct {
+		mayComeLate
 		link  *childLink
 		event messages.Event
 	}
 	// childSettled is from a child link whose turn has ended or awaits approval.
 	childSettled struct {
+		mayComeLate
 		link  *childLink
 		reply messages.Reply
 		err   error
 	}
 )
+
+// mayComeLate marks a message that can outlive its session, and is then of no
+// use. Logging it as a dead letter would leave a goroutine of Proto.Actor's behind.
+type mayComeLate struct{}
+
+// IgnoreDeadLetterLogging implements [actor.IgnoreDeadLetterLogging].
+func (mayComeLate) IgnoreDeadLetterLogging() {}
 
 // session owns one conversation.
 type session struct {

@@ -159,7 +159,7 @@ func (c *callRun) start() {
 	case c.tool.MaxConcurrent > 0:
 		c.phase = queued
 		c.allow(s.sys.timeoutOf(c.tool))
-		c.slot = &slot{tool: c.tool, counters: s.entry.counters, granted: func() { s.sys.send(s.self, slotGranted{c}) }}
+		c.slot = &slot{tool: c.tool, counters: s.entry.counters, granted: func() { s.sys.send(s.self, slotGranted{call: c}) }}
 		s.sys.send(s.sys.registry, acquireSlot{c.slot})
 	default:
 		c.recordStart()

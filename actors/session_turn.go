@@ -207,7 +207,7 @@ func (s *session) ringAt(at time.Time) {
 	run := s.run
 	switch {
 	case run.alarm == nil:
-		run.alarm = time.AfterFunc(at.Sub(s.now), func() { s.sys.send(s.self, alarmRang{run}) })
+		run.alarm = time.AfterFunc(at.Sub(s.now), func() { s.sys.send(s.self, alarmRang{run: run}) })
 	case run.alarmAt.IsZero() || at.Before(run.alarmAt):
 		run.alarm.Reset(at.Sub(s.now))
 	default:

@@ -90,9 +90,6 @@ func New(config Config) *System {
 	s.actors = actor.NewActorSystem(
 		// Proto.Actor's log lines hold whole messages, and so conversations.
 		actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return slog.New(slog.DiscardHandler) }),
-		// Late answers to stopped sessions are dead letters. Each burst of them starts
-		// a goroutine that lives for this interval.
-		actor.WithDeadLetterThrottleInterval(time.Nanosecond),
 	)
 	s.table.shared.Store(new(toolset))
 	s.toolActors.init(s)

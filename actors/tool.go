@@ -31,6 +31,7 @@ const (
 // toolJob is the tool actor's one message. It goes back to its sender with the
 // outcome filled in, unless the tool never returns: timeouts are the sender's.
 type toolJob struct {
+	mayComeLate
 	task      toolTask
 	tool      *registered
 	call      *txn.Call

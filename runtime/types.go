@@ -24,6 +24,8 @@ type (
 	Reply = messages.Reply
 	// ToolInfo describes a registered tool.
 	ToolInfo = actors.ToolInfo
+	// RunningCall is a tool function that has not returned.
+	RunningCall = actors.RunningCall
 	// Stats is what one process is doing now, and has done since it started.
 	Stats = actors.Stats
 )
