@@ -18,6 +18,9 @@ import (
 
 const schemaVersion = 1
 
+// minPoolSize leaves room for reads beside the three queues of writes.
+const minPoolSize = 8
+
 // The server's error codes.
 const (
 	undefinedTable = "42P01"
@@ -46,6 +49,9 @@ func connect(ctx context.Context, url string, settings map[string]string) (*pgxp
 		if at := strings.LastIndex(address, "@"); at >= 0 && strings.Contains(address[:at], "/") || strings.Contains(conn.Host, "@") {
 			return nil, errBadURL
 		}
+	}
+	if !strings.Contains(url, "pool_max_conns") {
+		config.MaxConns = max(config.MaxConns, minPoolSize)
 	}
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
 	maps.Copy(conn.RuntimeParams, settings)

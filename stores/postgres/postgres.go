@@ -32,8 +32,8 @@ const (
 // Store is a [stores.Store] in a PostgreSQL database.
 type Store struct {
 	*shared
-	db              database
-	leases, appends *sqlstore.Queue
+	db     database
+	queues []*sqlstore.Queue
 	// heartbeat has one connection, so that a busy pool cannot cost an owner its life.
 	heartbeat *pgxpool.Pool
 	// release closes what the store was given to own, once.
@@ -97,8 +97,12 @@ func start(ctx context.Context, pool *pgxpool.Pool, release func() error) (*Stor
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), release())
 	}
-	s.leases, s.appends = sqlstore.NewQueue(s.db.commitLeases), sqlstore.NewQueue(s.db.commitAppends)
-	s.shared = sqlstore.New(s.db, s.leases, s.appends)
+	// With two queues of appends, the server works on one group while the next is
+	// gathered and the last is flushed.
+	for _, commit := range []sqlstore.Commit{s.db.commitLeases, s.db.commitAppends, s.db.commitAppends} {
+		s.queues = append(s.queues, sqlstore.NewQueue(commit))
+	}
+	s.shared = sqlstore.New(s.db, s.queues[0], s.queues[1:]...)
 	return s, nil
 }
 
@@ -108,8 +112,9 @@ func (s *Store) Pool() *pgxpool.Pool { return s.db.pool }
 // Close fails the writes that still wait and closes the store's own
 // connections. Close the runtime first. A second call does nothing.
 func (s *Store) Close() error {
-	s.leases.Close()
-	s.appends.Close()
+	for _, queue := range s.queues {
+		queue.Close()
+	}
 	s.heartbeat.Close()
 	return s.release()
 }

@@ -39,7 +39,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		return nil, fmt.Errorf("open the SQLite store %q: %w", path, err)
 	}
 	queue := sqlstore.NewQueue(db.commit)
-	return &Store{sqlstore.New(db, queue, queue), db, queue}, nil
+	return &Store{sqlstore.New(db, queue), db, queue}, nil
 }
 
 // Close fails the writes that still wait and closes the file. Close the

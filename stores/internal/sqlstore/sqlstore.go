@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"slices"
 
 	"github.com/agentruntime/agent-runtime/messages"
@@ -93,14 +94,18 @@ type Outcome struct {
 
 // Store is a [stores.Store] but for Renew, Retire and Heads.
 type Store struct {
-	db              Database
-	leases, appends *Queue
+	db      Database
+	leases  *Queue
+	appends []*Queue
+	seed    maphash.Seed
 }
 
-// New returns a store that reads from db. Writes with Blocks go through appends
-// and the rest through leases, which may be the same queue. They need no order
-// between them, since every append is fenced.
-func New(db Database, leases, appends *Queue) *Store { return &Store{db, leases, appends} }
+// New returns a store that reads from db. Writes with Blocks are spread
+// over appends, if there are any, and the rest go through leases. The queues
+// need no order between them, since every append is fenced.
+func New(db Database, leases *Queue, appends ...*Queue) *Store {
+	return &Store{db, leases, appends, maphash.MakeSeed()}
+}
 
 // Acquire implements [stores.Store].
 func (s *Store) Acquire(ctx context.Context, lease stores.Lease) (stores.Journal, error) {
@@ -148,8 +153,8 @@ func (s *Store) Delete(ctx context.Context, lease stores.Lease) error {
 
 func (s *Store) fenced(ctx context.Context, w *Write) error {
 	queue := s.leases
-	if len(w.Blocks) > 0 {
-		queue = s.appends
+	if len(w.Blocks) > 0 && len(s.appends) > 0 {
+		queue = s.appends[maphash.Comparable(s.seed, w.Session)%uint64(len(s.appends))]
 	}
 	err := queue.Do(ctx, w)
 	if err == nil && !w.Outcome.Held {
