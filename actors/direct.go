@@ -88,6 +88,7 @@ func (d *directCall) run() *messages.Result {
 	if job == nil || job.result.Error != nil && d.ctx.Err() != nil {
 		return d.stopped(true)
 	}
+	job.result.StateDropped = d.outer == nil && job.result.Error == nil && !job.staged.Empty()
 	return job.result
 }
 

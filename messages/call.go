@@ -36,6 +36,9 @@ type Result struct {
 	// Data is structured output for the host. No model sees it.
 	Data  json.RawMessage `json:"data,omitempty"`
 	Error *Error          `json:"error,omitempty"`
+	// StateDropped is set when a direct call changed state, which it had no
+	// session to keep in.
+	StateDropped bool `json:"state_dropped,omitempty"`
 }
 
 // Text returns the result as a model reads it. An error's text has its code.

@@ -64,7 +64,7 @@ func (t Tenant) Tools(ctx context.Context) ([]ToolInfo, error) {
 //
 // Inside a tool, the call shares that tool's view of the state, and its changes
 // commit with that tool's. Elsewhere it has no session: it sees an empty state,
-// and its changes are dropped.
+// and its changes are dropped, as the result's StateDropped says.
 func (t Tenant) Call(ctx context.Context, name string, arguments json.RawMessage) (messages.Result, error) {
 	tenant, err := t.resolve(ctx)
 	if err != nil {
