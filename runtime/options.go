@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"context"
 	"log/slog"
 	"time"
 
@@ -93,13 +94,16 @@ func WithContentInTraces() Option { return func(c *config) { c.traceContent = tr
 // cluster has one.
 type Link interface {
 	actors.Router
-	// Join is called once, by New. local serves the sessions of this process, which
-	// holds them in the store under the name owner.
-	Join(local actors.Router, owner string) error
-	// Drain is called when the runtime begins to close, and Close when it has.
+	// Store returns the store that the runtimes share.
+	Store() stores.Store
+	// Join is called once, by New. local serves the sessions of this process.
+	Join(local *actors.System) error
+	// Drain is called when the runtime begins to close, and Close when its own
+	// turns have ended. Close waits for those elsewhere until ctx ends.
 	Drain()
-	Close() error
+	Close(ctx context.Context) error
 }
 
-// WithLink sends every command through link.
+// WithLink sends every command through link, and implies [WithAutoResume] and
+// [WithStore] of the link's store. Naming another store is an error.
 func WithLink(link Link) Option { return func(c *config) { c.link = link } }

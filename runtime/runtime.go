@@ -60,6 +60,12 @@ func (c *config) complete() (err error) {
 	}
 	c.Limits = c.Limits.WithDefaults()
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.link != nil {
+		if c.Store != nil && c.Store != c.link.Store() {
+			return invalid("the runtime's store is not its cluster's; leave out WithStore, or give both the same")
+		}
+		c.Store, c.AutoResume = c.link.Store(), true
+	}
 	if c.Store == nil {
 		c.Store, c.PrivateStore = memory.New(), true
 	}
@@ -92,7 +98,7 @@ func (rt *Runtime) start(c *config) error {
 	}
 	if c.link != nil {
 		rt.sys.Router = c.link
-		if err := c.link.Join(rt.sys, rt.sys.Owner()); err != nil {
+		if err := c.link.Join(rt.sys); err != nil {
 			rt.sys.Router = rt.sys
 			return fmt.Errorf("joining the cluster: %w", err)
 		}
@@ -113,7 +119,7 @@ func (rt *Runtime) Close(ctx context.Context) error {
 		}
 		errs := []error{rt.sys.Close(ctx)}
 		if rt.link != nil {
-			errs = append(errs, rt.link.Close())
+			errs = append(errs, rt.link.Close(ctx))
 		}
 		for _, source := range rt.sources {
 			errs = append(errs, source.Close())
