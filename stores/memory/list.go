@@ -97,7 +97,7 @@ func (s *Store) searchIndex(query stores.Query, start rules.Position) (page []*s
 	for range len(s.index.waiting) / step {
 		s.index.settle(step)
 		s.mu.Unlock()
-		s.mu.Lock() //nolint:staticcheck // the pause is the point
+		s.mu.Lock()
 	}
 	s.index.settle(len(s.index.waiting))
 

@@ -23,7 +23,7 @@ func (db database) commitLeases(ctx context.Context, writes []*write) error {
 	}
 	var heads []int64
 	var holders [][]byte
-	err := db.Query(ctx, func(row sqlstore.Scanner) error { return row.Scan(&heads, &holders) },
+	err := db.run(ctx, func(row sqlstore.Scanner) error { return row.Scan(&heads, &holders) },
 		"SELECT heads, holders FROM agent_runtime_lease($1, $2, $3, $4, $5, $6, $7)",
 		append(leaseColumns(writes), column(writes, func(w *write) string { return string(w.Kind) }))...)
 	if err != nil {
@@ -52,7 +52,7 @@ func (db database) commitAppends(ctx context.Context, writes []*write) error {
 		}
 	}
 	var heads []int64
-	err := db.Query(ctx, func(row sqlstore.Scanner) error { return row.Scan(&heads) },
+	err := db.run(ctx, func(row sqlstore.Scanner) error { return row.Scan(&heads) },
 		`SELECT agent_runtime_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)`,
 		append(leaseColumns(writes),
 			column(writes, func(w *write) int64 { return w.Last }),

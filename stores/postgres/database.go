@@ -9,6 +9,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -35,7 +36,20 @@ var errBadURL = errors.New("open the PostgreSQL store: want a URL like postgres:
 	"with special characters percent-encoded, valid settings and readable certificate files")
 
 // database is a [sqlstore.Database].
-type database struct{ pool *pgxpool.Pool }
+type database struct {
+	pool     *pgxpool.Pool
+	readMode pgx.QueryExecMode
+}
+
+func newDatabase(pool *pgxpool.Pool) database {
+	mode := pool.Config().ConnConfig.DefaultQueryExecMode
+	if mode == pgx.QueryExecModeCacheStatement {
+		// A prepared read keeps the plan that suited a nearly empty table, which
+		// scans all of it, until the next automatic ANALYZE.
+		mode = pgx.QueryExecModeCacheDescribe
+	}
+	return database{pool, mode}
+}
 
 func connect(ctx context.Context, url string, settings map[string]string) (*pgxpool.Pool, error) {
 	config, err := pgxpool.ParseConfig(url)
@@ -88,6 +102,10 @@ func (db database) checkVersion(ctx context.Context) error {
 func (database) Now() string { return "agent_runtime_now()" }
 
 func (db database) Query(ctx context.Context, row func(sqlstore.Scanner) error, sql string, args ...any) error {
+	return db.run(ctx, row, sql, append([]any{db.readMode}, args...)...)
+}
+
+func (db database) run(ctx context.Context, row func(sqlstore.Scanner) error, sql string, args ...any) error {
 	ctx, cancel := context.WithTimeout(ctx, statementTimeout)
 	defer cancel()
 	rows, err := db.pool.Query(ctx, sql, args...)

@@ -87,7 +87,7 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool) (*Store, error) {
 }
 
 func start(ctx context.Context, pool *pgxpool.Pool, release func() error) (*Store, error) {
-	s := &Store{db: database{pool}, release: sync.OnceValue(release)}
+	s := &Store{db: newDatabase(pool), release: sync.OnceValue(release)}
 	err := s.db.prepare(ctx)
 	if err == nil {
 		config := pool.Config()
@@ -97,8 +97,8 @@ func start(ctx context.Context, pool *pgxpool.Pool, release func() error) (*Stor
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the PostgreSQL store: %w", err), release())
 	}
-	// With two queues of appends, the server works on one group while the next is
-	// gathered and the last is flushed.
+	// Under load a second queue of appends keeps the server working while the
+	// first one's group is gathered or flushed.
 	for _, commit := range []sqlstore.Commit{s.db.commitLeases, s.db.commitAppends, s.db.commitAppends} {
 		s.queues = append(s.queues, sqlstore.NewQueue(commit))
 	}

@@ -91,6 +91,10 @@ DECLARE
     w       record;
     place   integer;
 BEGIN
+    -- A join planned for a nearly empty table scans all of it, for every write.
+    IF cardinality(ids) > 4 THEN
+        SET LOCAL plan_cache_mode = force_custom_plan;
+    END IF;
     FOR w IN
         UPDATE agent_runtime_sessions s SET seq = u.last, updated = u.updated, status = u.status, parent = u.parent
         FROM unnest(tenants, ids, owners, fences, afters, checkpoints, lasts, times, statuses, parents)
@@ -103,6 +107,7 @@ BEGIN
             PERFORM agent_runtime_checkpoint(w.serial, w.checkpoint);
         END IF;
     END LOOP;
+    SET LOCAL plan_cache_mode = force_generic_plan;
 
     INSERT INTO agent_runtime_blocks
         SELECT serials[n], first_seq, data FROM unnest(block_writes, block_firsts, blocks) AS b(n, first_seq, data)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/agentruntime/agent-runtime/messages"
 )
@@ -29,12 +30,16 @@ type Queue struct {
 	urgent, normal chan *Write
 	stop           context.CancelFunc
 	stopped        chan struct{}
+	load           atomic.Int64 // calls of Do under way
 }
 
 // NewQueue starts a queue, which runs until Close.
 func NewQueue(commit Commit) *Queue {
 	ctx, stop := context.WithCancel(context.Background())
-	q := &Queue{commit, make(chan *Write, groupWrites), make(chan *Write, 2*groupWrites), stop, make(chan struct{})}
+	q := &Queue{
+		commit: commit, stop: stop, stopped: make(chan struct{}),
+		urgent: make(chan *Write, groupWrites), normal: make(chan *Write, 2*groupWrites),
+	}
 	go q.run(ctx)
 	return q
 }
@@ -48,6 +53,8 @@ func (q *Queue) Close() {
 // Do waits until the writes are committed, and returns the first failure. If
 // ctx ends, those not yet in a group are dropped, and the rest may still apply.
 func (q *Queue) Do(ctx context.Context, writes ...*Write) (failure error) {
+	q.load.Add(1)
+	defer q.load.Add(-1)
 	done := make(chan error, len(writes))
 	for _, w := range writes {
 		w.abandoned, w.done = ctx.Done(), done

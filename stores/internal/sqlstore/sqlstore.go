@@ -6,10 +6,10 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"slices"
 
 	"github.com/agentruntime/agent-runtime/messages"
@@ -97,14 +97,13 @@ type Store struct {
 	db      Database
 	leases  *Queue
 	appends []*Queue
-	seed    maphash.Seed
 }
 
 // New returns a store that reads from db. Writes with Blocks are spread
 // over appends, if there are any, and the rest go through leases. The queues
 // need no order between them, since every append is fenced.
 func New(db Database, leases *Queue, appends ...*Queue) *Store {
-	return &Store{db, leases, appends, maphash.MakeSeed()}
+	return &Store{db, leases, appends}
 }
 
 // Acquire implements [stores.Store].
@@ -152,15 +151,23 @@ func (s *Store) Delete(ctx context.Context, lease stores.Lease) error {
 }
 
 func (s *Store) fenced(ctx context.Context, w *Write) error {
-	queue := s.leases
-	if len(w.Blocks) > 0 && len(s.appends) > 0 {
-		queue = s.appends[maphash.Comparable(s.seed, w.Session)%uint64(len(s.appends))]
-	}
-	err := queue.Do(ctx, w)
+	err := s.queueFor(w).Do(ctx, w)
 	if err == nil && !w.Outcome.Held {
 		return stores.ErrFenced
 	}
 	return err
+}
+
+// queueFor fills one queue of appends before the next, since splitting a small
+// group would only double the cost of committing it.
+func (s *Store) queueFor(w *Write) *Queue {
+	if len(w.Blocks) == 0 || len(s.appends) == 0 {
+		return s.leases
+	}
+	const worthSplitting = 256
+	return slices.MinFunc(s.appends, func(a, b *Queue) int {
+		return cmp.Compare(a.load.Load()/worthSplitting, b.load.Load()/worthSplitting)
+	})
 }
 
 func encode(batch *stores.Batch) (w *Write, err error) {
