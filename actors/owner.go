@@ -25,6 +25,7 @@ type owner struct {
 	born    time.Time
 
 	fence      atomic.Int64
+	doubted    atomic.Int64 // leases up to this fence have lapsed at some time
 	aliveUntil atomic.Int64 // since born; 0 until the first session is taken
 	renewal    singleflight.Group
 }
@@ -68,6 +69,20 @@ func (o *owner) append(ctx context.Context, batch stores.Batch, startsCalls bool
 	return o.store.Append(ctx, stores.Batch{Lease: batch.Lease, Status: batch.Status, Parent: batch.Parent})
 }
 
+// doubts reports whether a lease can have been lost since this fence was drawn.
+func (o *owner) doubts(fence int64) bool {
+	return !o.before(o.aliveUntil.Load()) || fence <= o.doubted.Load()
+}
+
+// confirm asks the store whether the lease holds, and returns a fence for doubts.
+func (o *owner) confirm(ctx context.Context, lease stores.Lease) (int64, error) {
+	if err := o.revive(ctx); err != nil {
+		return 0, err
+	}
+	fence := o.fence.Add(1)
+	return fence, o.store.Append(ctx, stores.Batch{Lease: lease})
+}
+
 // heartbeat renews the leases, once there are any.
 func (o *owner) heartbeat(ctx context.Context) error {
 	if o.aliveUntil.Load() == 0 {
@@ -99,6 +114,9 @@ func (o *owner) renew(ctx context.Context) error {
 		until := time.Since(o.born) + o.ttl
 		err := o.store.Renew(ctx, o.name, o.ttl)
 		if err == nil {
+			if last := o.aliveUntil.Load(); last != 0 && !o.before(last) {
+				o.doubted.Store(o.fence.Load())
+			}
 			o.aliveUntil.Store(int64(until))
 		}
 		return nil, err

@@ -61,10 +61,11 @@ type session struct {
 	entry *entry
 	seen  int64 // messages from the directory
 
-	fence   int64 // of its lease, or 0
-	loaded  bool
-	journal journal.Session
-	cache   *models.Cache
+	fence     int64 // of its lease, or 0
+	confirmed int64 // a fence drawn when the store last confirmed that lease
+	loaded    bool
+	journal   journal.Session
+	cache     *models.Cache
 
 	*work // nil while idle
 }

@@ -17,6 +17,8 @@ func (s *session) serveInbox() {
 		switch {
 		case !s.loaded:
 			s.load()
+		case s.sys.owner.doubts(max(s.fence, s.confirmed)):
+			s.confirmLease()
 		case r.Op == messages.OpDelete && s.mayDelete(r):
 			s.erase()
 		default:
@@ -36,7 +38,7 @@ func (s *session) serve(r *request) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	if turn, repeated := s.journal.Served(r.RequestID); repeated {
+	if turn, repeated := s.journal.Served(r.RequestID); repeated && r.Op != messages.OpCancel {
 		r.startedIt = true
 		s.await(r, turn, false)
 		return nil
@@ -74,6 +76,8 @@ func (s *session) accept(r *request) error {
 		return nil
 	}
 	switch limit := s.sys.Limits.QueuedMessages; {
+	case r.After > 0: // its sender has seen it stored
+		return messages.Errorf(messages.CodeNotFound, "session %q no longer has the message; it may have been deleted", s.entry.id.ID)
 	case options.WhenBusy == messages.BusyReject && s.journal.Status() != messages.StatusIdle:
 		return messages.Errorf(messages.CodeBusy, "session %q is in a turn", s.entry.id.ID)
 	case len(s.journal.Queue) >= limit:
@@ -120,9 +124,14 @@ func (s *session) await(r *request, turn int64, fresh bool) {
 }
 
 func (s *session) cancel(r *request) {
-	r.turn = r.Turn
-	if r.turn == 0 {
+	switch turn, known := s.journal.Served(r.RequestID); {
+	case known:
+		r.turn = s.journal.Resolve(turn)
+	case r.Turn == 0 && s.currentTurn() != 0:
 		r.turn = s.currentTurn()
+		s.served(r, r.turn) // so that a repeat spares the next turn
+	default:
+		r.turn = r.Turn
 	}
 	if s.journal.Running(r.turn) || s.journal.Queued(r.turn) {
 		s.waiters = append(s.waiters, r)

@@ -153,6 +153,28 @@ func (s *session) loadFailed(err error) {
 	}
 }
 
+// confirmLease keeps a process that was paused or cut off from answering out of
+// its memory, when another may have had the session since.
+func (s *session) confirmLease() {
+	s.blocked = true
+	lease := s.lease()
+	var confirmed int64
+	s.askStore(func(ctx context.Context) (err error) {
+		confirmed, err = s.sys.owner.confirm(ctx, lease)
+		return err
+	}, func(err error) {
+		switch s.blocked = false; {
+		case err == nil:
+			s.confirmed = confirmed
+		case errors.Is(err, stores.ErrFenced):
+			s.abandon(storeFailure(err))
+		default:
+			failAll(storeFailure(err), s.inbox)
+			s.inbox = nil
+		}
+	})
+}
+
 func isPlainDelete(r *request) bool { return r.Op == messages.OpDelete && r.IdleSince.IsZero() }
 
 // erase carries out the delete at the head of the inbox. It writes nothing

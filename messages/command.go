@@ -59,7 +59,8 @@ const (
 	// OpFollow gives the session's events after the cursor After, without end.
 	// It takes no ownership.
 	OpFollow Op = "follow"
-	// OpCancel cancels Turn. Turn 0 is the running one.
+	// OpCancel cancels Turn. Turn 0 is the running one. With the RequestID of an
+	// earlier send or cancel, it cancels that one's turn instead.
 	OpCancel Op = "cancel"
 	// OpAnswer approves or denies Call.
 	OpAnswer Op = "answer"
@@ -78,7 +79,7 @@ const (
 type Command struct {
 	Op      Op        `json:"op"`
 	Session SessionID `json:"session"`
-	// RequestID, if set, makes a send, change or import safe to deliver twice.
+	// RequestID, if set, makes a send, cancel, change or import safe to deliver twice.
 	RequestID string `json:"request_id,omitempty"`
 	// Waiting lists the sessions whose calls are blocked on this command.
 	Waiting []string `json:"waiting,omitempty"`
