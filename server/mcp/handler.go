@@ -111,7 +111,22 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer leave()
+	defer h.limitWritesOnClose(w)()
 	next.ServeHTTP(w, r)
+}
+
+// limitWritesOnClose keeps a client that has stopped reading from holding up Close.
+func (h *Handler) limitWritesOnClose(w http.ResponseWriter) (release func()) {
+	limited := make(chan struct{})
+	stop := context.AfterFunc(h.serving, func() {
+		defer close(limited)
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(time.Second))
+	})
+	return func() {
+		if !stop() {
+			<-limited // w must not be used once its request is over
+		}
+	}
 }
 
 // isHandshake reports whether r starts a protocol session. It leaves the body to be read again.

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -20,10 +21,11 @@ import (
 
 // Serve talks to one client as the given tenant, usually on [os.Stdin] and
 // [os.Stdout]. It returns nil once in ends or ctx does, and closes neither
-// stream, so a blocked read of in stays blocked.
+// stream: a blocked read of in stays blocked, and a write to out is waited for.
 //
-// Calls that are still running then are cancelled. If it was ctx that ended,
-// agents' turns are left to the runtime, to finish or to resume.
+// When in ends, running calls get 2 s and are then cancelled. When ctx ends they
+// are cancelled at once, but agents' turns are left to the runtime, to finish or
+// to resume.
 func Serve(ctx context.Context, rt *runtime.Runtime, tenant string, in io.Reader, out io.Writer) error {
 	agents, err := agentsOf(rt)
 	if err != nil {
@@ -42,13 +44,35 @@ func Serve(ctx context.Context, rt *runtime.Runtime, tenant string, in io.Reader
 	// The limit is well past that of arguments, since a longer line ends the
 	// connection, where the runtime's refusal only ends the call.
 	transport := &sdk.IOTransport{
-		Reader: io.NopCloser(in), Writer: keptOpen{out},
+		Reader: io.NopCloser(lingering{in, s}), Writer: keptOpen{out},
 		MaxLineLength: max(sdk.DefaultMaxLineLength, requestLimit(rt.Limits())),
 	}
 	if err = s.server.Run(serving, transport); ctx.Err() != nil || errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err
+}
+
+// lingering holds back the end of the input for a moment. The SDK answers nothing
+// after it, which would leave a script that pipes its requests in without replies.
+type lingering struct {
+	in      io.Reader
+	service *service
+}
+
+func (l lingering) Read(p []byte) (int, error) {
+	const tick, maxTicks = 100 * time.Millisecond, 20
+	n, err := l.in.Read(p)
+	if n > 0 || !errors.Is(err, io.EOF) {
+		return n, err
+	}
+	for ticks, quiet := 0, 0; ticks < maxTicks && quiet < 2 && l.service.serving.Err() == nil; ticks++ {
+		time.Sleep(tick)
+		if quiet++; l.service.calls.Load() > 0 {
+			quiet = 0
+		}
+	}
+	return 0, err
 }
 
 type keptOpen struct{ io.Writer }

@@ -48,8 +48,6 @@ func (d *delivery) denial() error {
 	return nil
 }
 
-func isDenial(err error) bool { return errors.Is(err, errDenied) }
-
 func (l *link) denied() error {
 	return tools.Errorf(messages.CodePermissionDenied, "MCP server %q: %v", l.remote.name, errDenied)
 }

@@ -83,7 +83,7 @@ func (c *catalog) follow(conn *connection, listed func()) error {
 		} else if failures++; first || failures == maxListFailures {
 			return fmt.Errorf("listing tools: %w", err)
 		} else {
-			wait = pause.next() * 10
+			wait = time.Second + pause.next()
 		}
 		sleep(conn.ctx, listSpacing)
 		select {

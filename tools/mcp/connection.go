@@ -3,7 +3,6 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -13,8 +12,6 @@ import (
 
 // legacyRevision is the last one that begins with "initialize".
 const legacyRevision = "2025-11-25"
-
-var errSilent = errors.New("the server does not answer")
 
 // connection is one MCP session, from its handshake until something ends it.
 type connection struct {
@@ -87,7 +84,7 @@ func (c *connection) close() {
 // that does one thing at a time first gets to finish the calls that it has.
 func (c *connection) expectAnswer(limit time.Duration) *time.Timer {
 	limit += max(time.Until(time.Unix(0, c.busyUntil.Load())), 0)
-	return time.AfterFunc(limit, func() { c.end(fmt.Errorf("%w within %v", errSilent, limit.Round(time.Millisecond))) })
+	return time.AfterFunc(limit, func() { c.end(fmt.Errorf("the server does not answer within %v", limit.Round(time.Millisecond))) })
 }
 
 func (c *connection) noteDeadline(deadline time.Time) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -79,17 +80,30 @@ func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
 		seen.sent.Store(false)
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		seen.sent.Store(false)
-	case http.StatusNotFound, http.StatusBadRequest: // many servers say 400 where the protocol says 404
-		if request.Method == http.MethodPost && request.Header.Get("Mcp-Session-Id") != "" {
-			seen.sent.Store(false)
-			c.conn.end(sdk.ErrSessionMissing)
-		}
+	}
+	if request.Method == http.MethodPost && request.Header.Get("Mcp-Session-Id") != "" && sessionMissing(response) {
+		seen.sent.Store(false)
+		c.conn.end(sdk.ErrSessionMissing)
 	}
 	if response.StatusCode != http.StatusOK || !strings.HasPrefix(response.Header.Get("Content-Type"), "text/event-stream") {
 		response.Body = http.MaxBytesReader(nil, response.Body, maxMessageBytes)
 	}
 	return response, nil
 }
+
+// sessionMissing also knows the many servers that say 400 where the protocol says 404.
+func sessionMissing(response *http.Response) bool {
+	if response.StatusCode != http.StatusBadRequest {
+		return response.StatusCode == http.StatusNotFound
+	}
+	const maxComplaintBytes = 64 << 10
+	complaint, _ := io.ReadAll(io.LimitReader(response.Body, maxComplaintBytes))
+	_ = response.Body.Close()
+	response.Body = io.NopCloser(bytes.NewReader(complaint))
+	return sessionComplaint.Match(complaint)
+}
+
+var sessionComplaint = regexp.MustCompile(`(?i)no valid session|invalid (or missing )?session|server not initialized`)
 
 // rewrite applies onTheWire to a request's message.
 func rewrite(request *http.Request) error {

@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
@@ -52,6 +53,7 @@ func (l *link) publish(status linkStatus) {
 
 // maintain connects, and reconnects with backoff, until ctx ends.
 func (l *link) maintain(ctx context.Context) {
+	defer l.tried()
 	defer l.publish(linkStatus{err: errClosed})
 	var pause backoff
 	for ctx.Err() == nil {
@@ -97,7 +99,7 @@ func (l *link) await(ctx context.Context) (*connection, error) {
 		switch {
 		case status.conn != nil && status.conn.ctx.Err() == nil:
 			return status.conn, nil
-		case isDenial(status.err):
+		case errors.Is(status.err, errDenied):
 			return nil, l.denied()
 		case status.err != nil:
 			return nil, l.remote.unavailable(l.secrets.describe(status.err), time.Until(status.retryAt))

@@ -36,7 +36,7 @@ type Source struct {
 
 	mu      sync.Mutex
 	started bool
-	stop    context.CancelFunc
+	stop    context.CancelCauseFunc
 	running sync.WaitGroup
 }
 
@@ -67,7 +67,7 @@ func WithStartWait(wait time.Duration) Option { return func(s *Source) { s.start
 // New checks the servers' settings, and starts nothing yet. Each key names its
 // server in logs and in the names of its tools; see [ToolName].
 func New(servers map[string]Server, options ...Option) (*Source, error) {
-	s := &Source{startWait: 5 * time.Second, stop: func() {}}
+	s := &Source{startWait: 5 * time.Second, stop: func(error) {}}
 	s.timing = timing{answer: time.Minute, patience: 10 * time.Second, recheck: 30 * time.Second, idle: 5 * time.Minute, grace: time.Second}
 	for _, option := range options {
 		option(s)
@@ -119,7 +119,7 @@ func (s *Source) launch(registry tools.Registry) error {
 		return errors.New("the MCP source was already started or closed; make a new one")
 	}
 	var ctx context.Context
-	ctx, s.stop = context.WithCancel(context.Background())
+	ctx, s.stop = context.WithCancelCause(context.Background())
 	s.started = true
 	for _, server := range s.servers {
 		server.start(ctx, registry, &s.running)
@@ -132,7 +132,7 @@ func (s *Source) launch(registry tools.Registry) error {
 func (s *Source) Close() error {
 	s.mu.Lock()
 	s.started = true
-	s.stop()
+	s.stop(errClosed)
 	s.mu.Unlock()
 	s.running.Wait()
 	return nil

@@ -3,13 +3,13 @@ package mcp
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/agentruntime/agent-runtime/messages"
@@ -26,13 +26,15 @@ func outputOf(result *sdk.CallToolResult, secrets secrets) (tools.Output, error)
 	}
 	var output tools.Output
 	if result.StructuredContent != nil {
-		data, err := jsonv2.Marshal(result.StructuredContent, jsonv2.Deterministic(true))
-		if err != nil {
+		var encoded bytes.Buffer
+		encoder := json.NewEncoder(&encoded)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(result.StructuredContent); err != nil {
 			return output, fmt.Errorf("the tool ran, but its structured content cannot be used: %w", err)
 		}
 		// Servers should repeat it as text. No model would see it otherwise.
-		if output.Data = data; !slices.ContainsFunc(result.Content, hasText) {
-			parts.text(string(data))
+		if output.Data = bytes.TrimSpace(encoded.Bytes()); !slices.ContainsFunc(result.Content, hasText) {
+			parts.text(string(output.Data))
 		}
 	}
 	output.Parts = parts.finish()
