@@ -38,6 +38,7 @@ func Compile(schema json.RawMessage) (*Validator, error) {
 			return nil, explainSchema(err, doc)
 		}
 	}
+	requireExactCase(root)
 	return &Validator{root: root}, nil
 }
 
