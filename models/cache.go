@@ -14,6 +14,7 @@ type Cache struct {
 	mu      sync.Mutex
 	format  string
 	encoded []*messages.Message
+	ends    []int // where each message ends in data
 	data    []byte
 	revised []*messages.Message // stands in for the start of encoded
 	derived *derivation
@@ -39,29 +40,38 @@ func (c *Cache) Encode(
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.format != format || !startsWith(history, c.encoded) {
-		c.format, c.encoded, c.data, c.revised = format, nil, nil, nil
+	if c.format != format {
+		c.format, c.encoded, c.ends, c.data, c.revised = format, nil, nil, nil, nil
 	}
-	done := len(c.encoded)
-	c.encoded = append(c.encoded, history[done:]...)
-	if c.data == nil {
-		done = 0
-	}
-	if c.revised != nil {
+	c.keep(commonPrefix(c.encoded, history))
+	c.encoded = append(c.encoded, history[len(c.encoded):]...)
+	if len(c.revised) > 0 {
 		history = slices.Concat(c.revised, history[len(c.revised):])
 	}
 	size := 0
-	for _, message := range history[done:] {
+	for _, message := range history[len(c.ends):] {
 		size += message.Size()
 	}
-	// The cache is whole again only once appendMessage has not panicked.
-	data := slices.Grow(c.data, size)
-	c.data = nil
-	for i := done; i < len(history); i++ {
-		data = appendMessage(data, history, i)
+	c.data = slices.Grow(c.data, size)
+	for i := len(c.ends); i < len(history); i++ {
+		c.data = appendMessage(c.data, history, i)
+		c.ends = append(c.ends, len(c.data))
 	}
-	c.data = data
-	return slices.Clip(data)
+	return slices.Clip(c.data)
+}
+
+// keep forgets all but the first n messages.
+func (c *Cache) keep(n int) {
+	c.encoded, c.revised = slices.Delete(c.encoded, n, len(c.encoded)), c.revised[:min(n, len(c.revised))]
+	if n >= len(c.ends) {
+		return
+	}
+	c.ends = c.ends[:n]
+	if n == 0 {
+		c.data = nil
+	} else {
+		c.data = slices.Clip(c.data[:c.ends[n-1]]) // so that no byte is overwritten
+	}
 }
 
 // Revise makes [Cache.Encode] use stand-ins for messages that it has encoded,
@@ -81,7 +91,7 @@ func (c *Cache) Revise(standIn func(history []*messages.Message, i int) *message
 		}
 	}
 	if changed {
-		c.revised, c.data = history, nil
+		c.revised, c.ends, c.data = history, nil, nil
 	}
 	return changed
 }
@@ -99,7 +109,7 @@ func (c *Cache) Derive(
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.derived == nil || !startsWith(history, c.derived.source) {
+	if c.derived == nil || commonPrefix(c.derived.source, history) < len(c.derived.source) {
 		c.derived = new(derivation)
 	}
 	d := c.derived
@@ -112,6 +122,12 @@ func (c *Cache) Derive(
 	return slices.Clip(d.result), &d.cache
 }
 
-func startsWith(history, prefix []*messages.Message) bool {
-	return len(prefix) <= len(history) && slices.Equal(prefix, history[:len(prefix)])
+func commonPrefix(a, b []*messages.Message) int {
+	n := min(len(a), len(b))
+	for i := range n {
+		if a[i] != b[i] {
+			return i
+		}
+	}
+	return n
 }

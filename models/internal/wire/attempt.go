@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
@@ -82,8 +83,10 @@ func (a *attempt) exchange(ctx context.Context) (*models.Response, error) {
 // message of most servers' errors.
 func (a *attempt) Do(request *http.Request) (*http.Response, error) {
 	a.body.attach(request)
+	// The SDKs describe this machine in seven headers, which no server needs.
+	maps.DeleteFunc(request.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Stainless-") })
 	a.sent = true
-	response, err := a.client.http.Do(request)
+	response, err := a.client.send(request)
 	if err != nil || response.StatusCode < http.StatusMultipleChoices {
 		return response, err
 	}

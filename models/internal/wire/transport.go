@@ -42,6 +42,13 @@ func withoutRedirects(client *http.Client) *http.Client {
 	return client
 }
 
+func (c *Client) send(request *http.Request) (*http.Response, error) {
+	if c.config.HTTPClient == nil && request.URL.User == nil {
+		return pooled.Transport.RoundTrip(request) // the client would only copy the headers again
+	}
+	return c.http.Do(request)
+}
+
 func dial(ctx context.Context, network, address string) (net.Conn, error) {
 	dialer := net.Dialer{Timeout: 30 * time.Second}
 	conn, err := dialer.DialContext(ctx, network, address)
