@@ -77,7 +77,7 @@ func TestBadArgumentsAndLongResultsAreExplained(t *testing.T) {
 	} {
 		assert.Contains(t, tooltest.Run(t, tool, arguments, empty).Text(), want)
 	}
-	assert.Contains(t, toolrun.Unknown("calculater", []string{"add_todo", "calculator"}).Message, ": calculator,")
+	assert.Contains(t, toolrun.Unknown("calclator", []string{"add_todo", "calculator"}).Message, ": calculator,")
 }
 
 func TestReadyMadeToolsKeepState(t *testing.T) {
