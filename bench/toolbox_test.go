@@ -4,7 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"io"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -134,7 +134,7 @@ func toolboxFolder(b *testing.B) (string, []tools.Tool) {
 func toolboxSearch(b *testing.B) {
 	page := `{"title": "A page", "url": "https://example.com/page", "content": "` + strings.Repeat("word ", 60) + `"}`
 	reply := `{"results": [` + strings.Repeat(page+",", 9) + page + `]}`
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, reply) }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, reply) }))
 	defer server.Close()
 	tool, err := websearch.New(websearch.Config{Provider: websearch.SearXNG, URL: server.URL, RateLimit: 1e9})
 	require.NoError(b, err)

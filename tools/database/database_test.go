@@ -178,7 +178,7 @@ func TestCutResultSaysSo(t *testing.T) {
 }
 
 func TestEndlessQueryIsStoppedEvenAfterItsFirstRow(t *testing.T) {
-	everywhere(t, database.Config{Timeout: 500 * time.Millisecond}, func(t *testing.T, f fixture) {
+	everywhere(t, database.Config{Timeout: time.Second}, func(t *testing.T, f fixture) {
 		_, err := f.try(counting + "SELECT i FROM n WHERE i < 2")
 		assert.ErrorIs(t, err, &messages.Error{Code: messages.CodeTimeout})
 		assert.Equal(t, `[[1]]`, f.rows("SELECT 1"))

@@ -76,7 +76,7 @@ func TestSQLiteReachesNoOtherFileAndKeepsItsSettings(t *testing.T) {
 func TestHostsSQLiteConnectionIsLeftAsFound(t *testing.T) {
 	pool := hostPool(t, "sqlite", ":memory:")
 	execute(t, pool, shop)
-	f := open(t, database.Config{DB: pool, Timeout: 300 * time.Millisecond})
+	f := open(t, database.Config{DB: pool, Timeout: time.Second})
 	f.must("SELECT * FROM items")
 	for _, failing := range []string{"SELECT nonsense", counting + "SELECT max(i) FROM n"} {
 		_, err := f.try(failing)
@@ -101,4 +101,13 @@ func TestQueryRunsOnceAndEachColumnIsEvaluatedOnce(t *testing.T) {
 	sql.Register(name, counter)
 	f := open(t, database.Config{DB: hostPool(t, name, ":memory:")})
 	assert.Equal(t, `[[1],[2]]`, f.rows("SELECT next() FROM (VALUES (1), (2))"))
+}
+
+func TestSQLiteSeesWhatAWriterInWALModeCommits(t *testing.T) {
+	path := sqliteFile(t)
+	writer := hostPool(t, "sqlite", path)
+	execute(t, writer, "PRAGMA journal_mode = wal")
+	f := open(t, database.Config{URL: "sqlite:" + path})
+	execute(t, writer, "DELETE FROM items WHERE id = 1; BEGIN; DELETE FROM items")
+	assert.Equal(t, `[[2]]`, f.rows("SELECT count(*) FROM items"))
 }

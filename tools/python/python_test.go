@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -33,14 +34,19 @@ type outcome struct {
 	Stdout, Stderr string
 }
 
+var defaultTool = sync.OnceValues(func() (tools.Tool, error) { return python.New(context.Background(), python.Config{}) })
+
 func newTool(t *testing.T, config python.Config) tools.Tool {
 	t.Helper()
 	testenv.NeedProgram(t, "bwrap")
-	if _, err := python.New(t.Context(), python.Config{}); err != nil {
+	tool, err := defaultTool()
+	if err != nil {
 		testenv.Missing(t, err.Error())
 	}
-	tool, err := python.New(t.Context(), config)
-	require.NoError(t, err)
+	if config != (python.Config{}) {
+		tool, err = python.New(t.Context(), config)
+		require.NoError(t, err)
+	}
 	return tool
 }
 

@@ -39,7 +39,7 @@ func serve(t *testing.T, provider websearch.Provider, handler http.HandlerFunc) 
 }
 
 func reply(body string) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, body) }
+	return func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }
 }
 
 func search(t *testing.T, tool tools.Tool, arguments string) string {
@@ -55,21 +55,21 @@ func TestEachProviderGetsItsRequestAndGivesTheSameResults(t *testing.T) {
 		websearch.SearXNG: func(w http.ResponseWriter, r *http.Request) {
 			assert.Equal(t, "GET /search json "+query, r.Method+" "+r.URL.Path+" "+r.FormValue("format")+" "+r.FormValue("q"))
 			assert.NotContains(t, r.UserAgent(), "Go-http-client")
-			io.WriteString(w, `{"query": "x", "results": [{"url": "https://a.example", "title": "A & B", "content": "it's", "publishedDate": null},
+			fmt.Fprint(w, `{"query": "x", "results": [{"url": "https://a.example", "title": "A & B", "content": "it's", "publishedDate": null},
 				{"url": "https://b.example", "title": "B"}, {"url": "https://c.example"}], "unresponsive_engines": [["bing", "timeout"]]}`)
 		},
 		websearch.Brave: func(w http.ResponseWriter, r *http.Request) {
 			assert.Equal(t, "GET /res/v1/web/search 2 false "+query,
 				r.Method+" "+r.URL.Path+" "+r.FormValue("count")+" "+r.FormValue("text_decorations")+" "+r.FormValue("q"))
 			assert.Equal(t, key, r.Header.Get("X-Subscription-Token"))
-			io.WriteString(w, `{"type": "search", "web": {"results": [{"url": "https://a.example", "title": "A &amp; B", "description": "it&#x27;s"},
+			fmt.Fprint(w, `{"type": "search", "web": {"results": [{"url": "https://a.example", "title": "A &amp; B", "description": "it&#x27;s"},
 				{"url": "https://b.example", "title": "B"}]}}`)
 		},
 		websearch.Tavily: func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			assert.JSONEq(t, `{"query": "`+query+`", "max_results": 2}`, string(body))
 			assert.Equal(t, "POST /search Bearer "+key, r.Method+" "+r.URL.Path+" "+r.Header.Get("Authorization"))
-			io.WriteString(w, `{"answer": null, "response_time": 1.2, "results": [{"url": "https://a.example", "title": "A & B", "content": "it's", "score": 0.9},
+			fmt.Fprint(w, `{"answer": null, "response_time": 1.2, "results": [{"url": "https://a.example", "title": "A & B", "content": "it's", "score": 0.9},
 				{"url": "https://b.example", "title": "B", "content": "", "raw_content": null}]}`)
 		},
 	} {
@@ -117,7 +117,7 @@ func TestFailuresSayWhyWithoutTheKeyAndRepeatOnlyIfPassing(t *testing.T) {
 			requests.Add(1)
 			w.Header().Set("Location", "/elsewhere")
 			w.WriteHeader(test.status)
-			io.WriteString(w, test.body)
+			fmt.Fprint(w, test.body)
 		}).Call(t.Context(), []byte(anyArgs))
 		require.ErrorContains(t, err, test.want)
 		assert.NotContains(t, err.Error(), key)
@@ -198,7 +198,7 @@ func TestRetryWaitsAsLongAsTheServiceAsks(t *testing.T) {
 					}
 					w.WriteHeader(http.StatusTooManyRequests)
 				}
-				io.WriteString(w, nothing)
+				fmt.Fprint(w, nothing)
 			})
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
