@@ -1,0 +1,115 @@
+package simulate
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/agentruntime/agent-runtime/actors"
+	"github.com/agentruntime/agent-runtime/messages"
+	"github.com/agentruntime/agent-runtime/models"
+	"github.com/agentruntime/agent-runtime/tools"
+)
+
+// The simulation stands in for models and tools as the innermost middleware. So
+// it makes no difference how they reached the runtime: through Prepare, a
+// sub-agent, an option, a source or a later Register.
+
+const longestHang = 3 * time.Second
+
+// The state of faked tools: a list of the calls that changed it, and a number
+// that depends on their order.
+var (
+	trail  = tools.NewKey[[]string]("simulate.trail")
+	digest = tools.NewKey[uint32]("simulate.digest")
+)
+
+// answerRequest never calls the model that it is given.
+func (s *simulation) answerRequest(ctx context.Context, request *models.Request, _ models.Model) (*models.Response, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	ledger := s.ledgerOf(request.Session.ID)
+	if err := checkPairs(request.Messages); err != nil {
+		s.violate(CheckPairedCalls, request.Session.ID, ledger.number, "in a model request, %v", err)
+	}
+	key, _ := stepOf(request.Messages)
+	ledger.beginRequest(key)
+	defer ledger.end()
+	response, err := s.model.Generate(ctx, request)
+	if refusal, ok := errors.AsType[*models.Error](err); ok && refusal.Code == codeUnpaired {
+		s.violate(CheckPairedCalls, request.Session.ID, ledger.number, "on the wire, %s", refusal.Message)
+	}
+	return response, err
+}
+
+// answerCall calls the tool only if the configuration names it.
+func (s *simulation) answerCall(ctx context.Context, arguments json.RawMessage, tool tools.Handler) (tools.Output, error) {
+	call := tools.CallFrom(ctx)
+	ledger := s.ledgerOf(call.Session)
+	step := ledger.beginCall()
+	defer ledger.end()
+	d := newDice(s.Seed, mix(mix(step, call.Tool), string(arguments)))
+	run := toolRun{callID: call.ID}
+	switch fault := d.fault(s.Faults, callFaults); {
+	case fault != "":
+		ledger.ran(run)
+		s.tally.caused(fault)
+		return tools.Output{}, misbehave(ctx, fault)
+	case actors.Matches(s.Pure, call.Tool):
+		run.again = func(ctx context.Context) error {
+			_, err := tool(ctx, arguments)
+			return err
+		}
+	case !actors.Matches(s.Real, call.Tool):
+		run.again = fakeChange(d, call.ID, s.Faults > 0)
+		tool = fakeTool(d.around(s.Latency/10), run.again)
+	}
+	ledger.ran(run)
+	return tool(ctx, arguments)
+}
+
+func fakeTool(took time.Duration, change func(context.Context) error) tools.Handler {
+	return func(ctx context.Context, _ json.RawMessage) (tools.Output, error) {
+		if err := change(ctx); err != nil {
+			return tools.Output{}, err
+		}
+		return tools.Text("done (simulated)"), sleep(ctx, took)
+	}
+}
+
+// fakeChange picks one of the ways in which a tool can use state.
+func fakeChange(d dice, callID string, mayConflict bool) func(context.Context) error {
+	fold := func(sum uint32) uint32 { return uint32(mix(uint64(sum), callID)) }
+	switch way := d.IntN(4); {
+	case way == 0:
+		return func(context.Context) error { return nil }
+	case way == 1:
+		return func(ctx context.Context) error {
+			return digest.Update(ctx, func(sum uint32) (uint32, error) { return fold(sum), nil })
+		}
+	case way == 2 && mayConflict:
+		return func(ctx context.Context) error {
+			sum, err := digest.Get(ctx)
+			return errors.Join(err, digest.Set(ctx, fold(sum)))
+		}
+	default:
+		return func(ctx context.Context) error { return tools.Append(ctx, trail, callID) }
+	}
+}
+
+func misbehave(ctx context.Context, fault Fault) error {
+	spoil := func() { _ = tools.Append(ctx, trail, "must not be kept") } // refused once the call has ended
+	spoil()
+	switch fault {
+	case FaultPanic:
+		panic("a simulated panic")
+	case FaultHang:
+		_ = sleep(ctx, longestHang)
+		spoil()
+		return tools.Errorf(messages.CodeTimeout, "a simulated hang")
+	default:
+		return errors.New("a simulated failure")
+	}
+}
