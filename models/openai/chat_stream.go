@@ -60,8 +60,9 @@ func (c *chatContent) UnmarshalJSON(data []byte) error {
 }
 
 type chatDecoder struct {
-	reply *wire.Reply
-	chunk chatChunk
+	reply    *wire.Reply
+	chunk    chatChunk
+	template template
 
 	text, reasoning strings.Builder
 	reasoningField  string
@@ -75,6 +76,10 @@ type chatDecoder struct {
 func (*chat) NewDecoder(reply *wire.Reply) wire.Decoder { return &chatDecoder{reply: reply} }
 
 func (d *chatDecoder) Event(name, data []byte) (wire.Step, error) {
+	if text, ok := d.template.match(data); ok {
+		d.addText(string(text))
+		return wire.Progress, nil
+	}
 	switch {
 	case string(data) == "[DONE]":
 		d.done = true
@@ -106,7 +111,21 @@ func (d *chatDecoder) Event(name, data []byte) (wire.Step, error) {
 		}
 		return wire.Progress, d.add(choice.Message)
 	}
+	if d.chunk.Usage == nil && choice.FinishReason == "" && choice.Message == nil && choice.Delta.isOnlyText() {
+		d.template.learn(data, string(choice.Delta.Content.text))
+	}
 	return wire.Progress, d.add(&choice.Delta)
+}
+
+func (delta *chatDelta) isOnlyText() bool {
+	return delta.Content.text != "" && delta.Content.thinking == "" && delta.Refusal == "" &&
+		(delta.Reasoning == nil || *delta.Reasoning == "") && (delta.ReasoningContent == nil || *delta.ReasoningContent == "") &&
+		len(delta.ReasoningDetails)+len(delta.ToolCalls)+len(delta.ExtraContent) == 0
+}
+
+func (d *chatDecoder) addText(text string) {
+	d.text.WriteString(text)
+	d.reply.Emit(models.DeltaText, text)
 }
 
 func (d *chatDecoder) isEmpty() bool { return d.text.Len() == 0 && len(d.calls) == 0 }
@@ -122,9 +141,7 @@ func (d *chatDecoder) add(delta *chatDelta) error {
 	d.reasoning.WriteString(thought)
 	d.reply.Emit(models.DeltaReasoning, thought)
 
-	text := string(delta.Content.text) + delta.Refusal
-	d.text.WriteString(text)
-	d.reply.Emit(models.DeltaText, text)
+	d.addText(string(delta.Content.text) + delta.Refusal)
 
 	if wire.Present(delta.ExtraContent) {
 		d.extra = delta.ExtraContent

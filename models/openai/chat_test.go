@@ -1,10 +1,12 @@
 package openai_test
 
 import (
+	"encoding/json"
 	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/models"
@@ -81,6 +83,27 @@ func TestTextAtTheOutputLimitIsMarkedTruncated(t *testing.T) {
 	response := wiretest.Must(t, connect(server), wiretest.Ask())
 	assert.True(t, response.Truncated)
 	assert.Equal(t, "Café\n", response.Message.Text())
+}
+
+// FuzzText checks that text is the same whether its chunk is decoded or only compared.
+func FuzzText(f *testing.F) {
+	f.Add("one", " two", "three")
+	f.Add("a", `"},"x":{"content":"`, "\\\n")
+	f.Add("é", "", "\u2028")
+	f.Fuzz(func(t *testing.T, a, b, c string) {
+		var events []string
+		want := ""
+		for _, text := range []string{"Hi", a, b, c, a} {
+			quoted, err := json.Marshal(text)
+			require.NoError(t, err)
+			events, want = append(events, delta(`"content":`+string(quoted))), want+string([]rune(text))
+		}
+		events = append(events, delta(`"content":"!","reasoning":"Hm"`), delta(`"content":"!","reasoning":"Hm"`), "[DONE]")
+		model := openai.New("m", openai.WithBaseURL("http://model.test"), openai.WithHTTPClient(wiretest.InMemory(wiretest.Stream(events...))))
+		message := wiretest.Must(t, model, wiretest.Ask()).Message
+		assert.Equal(t, want+"!!", message.Text())
+		assert.Equal(t, "HmHm", message.Reasoning())
+	})
 }
 
 func TestAServerThatDoesNotStreamIsUnderstood(t *testing.T) {

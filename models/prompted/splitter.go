@@ -8,8 +8,11 @@ import (
 	"github.com/agentruntime/agent-runtime/messages"
 )
 
-// maxWrapping bounds the text held back in case a call follows it.
-const maxWrapping = 128
+// These bound the text held back in case a call follows it, in bytes and in openers.
+const (
+	maxWrapping = 128
+	maxLayers   = 3
+)
 
 const (
 	fence      = "```"
@@ -111,8 +114,8 @@ func (s *splitter) mayWrap(text []byte, afterCall bool) bool {
 			return true
 		}
 	}
-	for first := true; len(text) > 0; first = false {
-		if !first {
+	for layers := 0; len(text) > 0; layers++ {
+		if layers > 0 {
 			text = bytes.TrimLeft(text, " \t\r\n")
 		}
 		matched := 0
@@ -124,7 +127,7 @@ func (s *splitter) mayWrap(text []byte, afterCall bool) bool {
 				matched = len(opener)
 			}
 		}
-		if matched == 0 {
+		if matched == 0 || layers == maxLayers {
 			return false
 		}
 		text = text[matched:]

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -102,7 +103,7 @@ func (r *Reply) response() (*models.Response, error) {
 		if err != nil {
 			return nil, fmt.Errorf("malformed data in the stream: %w", err)
 		}
-		r.message.Echo = &messages.Echo{Endpoint: r.endpoint, Data: data}
+		r.message.Echo = &messages.Echo{Endpoint: r.endpoint, Data: bytes.ToValidUTF8(data, []byte("\ufffd"))}
 	}
 	if r.Usage.Total == 0 {
 		r.Usage.Total = r.Usage.Input + r.Usage.Output
