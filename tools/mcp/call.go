@@ -83,9 +83,12 @@ func (c *connection) call(ctx context.Context, params *sdk.CallToolParams) (*sdk
 	if deadline, ok := ctx.Deadline(); ok {
 		c.noteDeadline(deadline)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(c.ctx, cancel)()
+	if c.overHTTP { // closing a pipe ends its calls, but each request has a life of its own
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(c.ctx, cancel)()
+	}
 	result, err := c.session.CallTool(ctx, params)
 	if errors.Is(err, sdk.ErrConnectionClosed) && !deliveryIn(ctx).sent.Load() {
 		c.end(err)

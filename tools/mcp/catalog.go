@@ -140,7 +140,7 @@ func (c *catalog) update(ctx context.Context, definitions []json.RawMessage) {
 			continue
 		}
 		if skipped[listed] = true; !c.skipped[listed] && c.remote.ctx.Err() == nil {
-			c.remote.log.Warn("Skipping an MCP tool", "tool", name, "error", c.remote.shared.secrets.describe(err))
+			c.remote.log.Warn("skipping an MCP tool", "tool", name, "error", c.remote.shared.secrets.describe(err))
 		}
 	}
 	for name := range c.entries {

@@ -88,7 +88,7 @@ func TestABadToolIsSkippedWithOneLogLine(t *testing.T) {
 	h := start(t, servers{"s": {URL: canned(t, list, nil)}})
 	assert.ElementsMatch(t, []string{"s__good", "s__bare", "s__untyped"}, slices.Collect(maps.Keys(h.tools())))
 	assert.Equal(t, schema, string(h.tools()["s__good"].Schema), "a schema arrives as it was written")
-	assert.Equal(t, 7, strings.Count(h.logged(), "Skipping an MCP tool"))
+	assert.Equal(t, 7, strings.Count(h.logged(), "skipping an MCP tool"))
 }
 
 func TestAServerCannotReplaceOrRemoveTheHostsTool(t *testing.T) {
@@ -168,4 +168,9 @@ func FuzzObjectSchemaKeepsJSONValid(f *testing.F) {
 			require.True(t, json.Valid(mcp.ObjectSchema(schema)))
 		}
 	})
+}
+
+func TestTheNumberOfToolsIsLimited(t *testing.T) {
+	h := start(t, servers{"s": {URL: canned(t, `{"tools":[`+strings.Repeat(`{},`, 10_000)+`{}]}`, nil)}})
+	assert.Contains(t, h.logged(), "want at most 10000 tools")
 }

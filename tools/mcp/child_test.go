@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/exec"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -62,6 +64,7 @@ func childServer() *sdk.Server {
 		"env":  func() string { dir, _ := os.Getwd(); return strings.Join(append(os.Environ(), dir), "\n") },
 		"die":  func() string { os.Exit(3); return "" },
 		"huge": func() string { fmt.Print(strings.Repeat("x", 33<<20)); return "" },
+		"hang": func() string { fmt.Fprintln(os.Stderr, "hanging"); time.Sleep(time.Minute); return "" },
 		"stall": func() string {
 			server.AddReceivingMiddleware(func(sdk.MethodHandler) sdk.MethodHandler {
 				return func(context.Context, string, sdk.Request) (sdk.Result, error) { select {} }
@@ -139,4 +142,29 @@ func TestAChildThatHangsLaterIsRestarted(t *testing.T) {
 	eventually(t, func() bool { return h.call("s__stall", `{}`).Error == nil })
 	h.awaitLog("does not answer")
 	eventually(t, func() bool { return h.call("s__pid", `{}`).Error == nil })
+}
+
+func TestCloseEndsACallInFlight(t *testing.T) {
+	h := start(t, nil)
+	source, err := mcp.New(servers{"s": child("plain")}, mcp.WithStartWait(time.Minute), mcp.WithLogger(slog.New(slog.NewTextHandler(h, nil))))
+	require.NoError(t, err)
+	require.NoError(t, source.Start(t.Context(), h))
+	ended := make(chan messages.Result)
+	go func() { ended <- h.call("s__hang", `{}`) }()
+	h.awaitLog("hanging")
+	require.NoError(t, source.Close())
+	assert.Equal(t, messages.CodeOutcomeUnknown, code(<-ended))
+}
+
+func FuzzLinesAreReadAsTheSDKReadsThem(f *testing.F) {
+	for _, rest := range []string{`"id":1,"result":{"a": 1}`, `"id":"1","result":{}`, `"id":2,"result":null`, `"id":1,"error":{"code":1}`, `"method":"ping"`} {
+		f.Add(`{"jsonrpc":"2.0",` + rest + `}`)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		if want, err := jsonrpc.DecodeMessage([]byte(line)); err == nil {
+			got, err := mcp.DecodeLine([]byte(line))
+			require.NoError(t, err)
+			require.Equal(t, want, got)
+		}
+	})
 }

@@ -21,7 +21,8 @@ type connection struct {
 	// closed is closed once the transport is, and any child has exited.
 	closed chan struct{}
 
-	session *sdk.ClientSession
+	session  *sdk.ClientSession
+	overHTTP bool
 	// changed holds a token while the tool list may be out of date.
 	changed chan struct{}
 	// busyUntil is the latest deadline of any call so far, in Unix nanoseconds.
@@ -42,11 +43,11 @@ func (l *link) connect(ctx context.Context) (*connection, error) {
 }
 
 func (l *link) dial(ctx context.Context, legacy bool) (*connection, error) {
-	c := &connection{closed: make(chan struct{}), changed: make(chan struct{}, 1)}
+	c := &connection{closed: make(chan struct{}), changed: make(chan struct{}, 1), overHTTP: l.remote.URL != ""}
 	c.ctx, c.end = context.WithCancelCause(ctx)
-	open := l.openHTTP
-	if l.remote.Command != "" {
-		open = l.openChild
+	open := l.openChild
+	if c.overHTTP {
+		open = l.openHTTP
 	}
 	wire, release, err := open(c)
 	if err != nil {

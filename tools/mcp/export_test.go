@@ -15,4 +15,7 @@ func WithTiming(t Timing) Option {
 	}
 }
 
-var ObjectSchema = objectSchema
+var (
+	ObjectSchema = objectSchema
+	DecodeLine   = decodeLine
+)

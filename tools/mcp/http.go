@@ -62,7 +62,8 @@ func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
 		seen = deliveryIn(ctx)
 		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { seen.sent.Store(true) }})
 	}
-	request = request.Clone(ctx)
+	request = request.WithContext(ctx)
+	request.Header = maps.Clone(request.Header)
 	maps.Copy(request.Header, c.header)
 	if request.Method == http.MethodPost && ctx.Value(deliveryKey{}) == nil { // so neither a call nor large
 		if err := rewrite(request); err != nil {

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"sync"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 )
 
@@ -32,7 +34,7 @@ func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 			return nil, p.child.explain(err)
 		}
 		line = bytes.TrimPrefix(line, []byte("\uFEFF"))
-		message, err := jsonrpc.DecodeMessage(line)
+		message, err := decodeLine(line)
 		if err == nil {
 			return message, nil
 		}
@@ -44,7 +46,7 @@ func (p *pipe) Read(context.Context) (jsonrpc.Message, error) {
 }
 
 func (p *pipe) Write(ctx context.Context, message jsonrpc.Message) error {
-	line, err := jsonrpc.EncodeMessage(onTheWire(message))
+	line, err := encodeLine(onTheWire(message))
 	if err != nil {
 		return err
 	}
@@ -53,7 +55,7 @@ func (p *pipe) Write(ctx context.Context, message jsonrpc.Message) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	written, err := p.child.stdin.Write(append(line, '\n'))
+	written, err := p.child.stdin.Write(line)
 	<-p.writing
 	if written > 0 {
 		deliveryIn(ctx).sent.Store(true)
@@ -67,6 +69,32 @@ func (p *pipe) Write(ctx context.Context, message jsonrpc.Message) error {
 func (p *pipe) Close() error { p.stop(); return nil }
 
 func (p *pipe) SessionID() string { return "" }
+
+// encodeLine spares a call's parameters, which are compact already, the SDK's second pass.
+func encodeLine(message jsonrpc.Message) ([]byte, error) {
+	if request, ok := message.(*jsonrpc.Request); ok && request.Method == "tools/call" {
+		const envelope = 80
+		return fmt.Appendf(make([]byte, 0, len(request.Params)+envelope),
+			`{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":%s}`+"\n", request.ID.Raw(), []byte(request.Params)), nil
+	}
+	line, err := jsonrpc.EncodeMessage(message)
+	return append(line, '\n'), err
+}
+
+// decodeLine reads a plain result in one pass, where the SDK takes three.
+func decodeLine(line []byte) (jsonrpc.Message, error) {
+	var plain struct {
+		Version string         `json:"jsonrpc"`
+		ID      uint32         `json:"id"`
+		Result  jsontext.Value `json:"result"`
+	}
+	err := jsonv2.Unmarshal(line, &plain, jsonv2.RejectUnknownMembers(true))
+	if err != nil || plain.Version != "2.0" || plain.ID == 0 || plain.Result == nil {
+		return jsonrpc.DecodeMessage(line)
+	}
+	id, err := jsonrpc.MakeID(float64(plain.ID))
+	return &jsonrpc.Response{ID: id, Result: []byte(plain.Result)}, err
+}
 
 var errLongLine = errors.New("the line is too long")
 

@@ -83,5 +83,5 @@ func TestServerFilesystem(t *testing.T) {
 	assert.Equal(t, "naïve", string(written))
 	assert.Equal(t, "naïve", h.call("files__read_text_file", `{"path":"note.txt"}`).Text())
 	assert.Equal(t, messages.CodeFailed, code(h.call("files__read_text_file", `{"path":"missing.txt"}`)))
-	assert.NotContains(t, h.logged(), "Skipping")
+	assert.NotContains(t, h.logged(), "skipping")
 }

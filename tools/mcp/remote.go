@@ -66,7 +66,7 @@ func (r *remote) linkFor(ctx context.Context) (l *link, release func(), err erro
 		}
 	}
 	if err != nil {
-		r.log.Warn("No MCP headers for a tenant", "tenant", tenant, "error", r.shared.secrets.describe(err))
+		r.log.Warn("no MCP headers for a tenant", "tenant", tenant, "error", r.shared.secrets.describe(err))
 		return nil, nil, tools.Errorf(messages.CodePermissionDenied, "this tenant has no credentials for the MCP server %q", r.name)
 	}
 	if len(headers) == 0 {
