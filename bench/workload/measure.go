@@ -112,7 +112,7 @@ func checkedTurn(conversation Conversation) error {
 
 // WaitingMemory returns the heap and stack bytes that one turn holds while it
 // waits on an in-process model. That includes its caller's goroutine.
-func WaitingMemory(build func(Setup) (Subject, error)) (float64, error) {
+func WaitingMemory(build Builder) (float64, error) {
 	const turns = 10_000
 	var arrived sync.WaitGroup
 	arrived.Add(turns)

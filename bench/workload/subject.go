@@ -50,13 +50,7 @@ var answering, calling = func() (*models.Response, *models.Response) {
 
 // Messages turns texts from [History] into this runtime's messages.
 func Messages(history []string) []messages.Message {
-	list := make([]messages.Message, len(history))
-	for i, text := range history {
-		if list[i] = messages.User(text); i%2 == 1 {
-			list[i] = messages.Assistant(text)
-		}
-	}
-	return list
+	return Alternate(history, messages.User, messages.Assistant)[:len(history)]
 }
 
 // Runtime is this runtime through its public API, with default settings but for
