@@ -164,7 +164,7 @@ func (s *session) modelReplied(job *modelJob) {
 		}
 	}
 	switch limit := job.agent.Budget.TurnCalls; {
-	case limit > 0 && len(turn.Calls) > limit:
+	case limit > 0 && len(job.message.Calls) > 0 && len(turn.Calls) > limit:
 		s.endTurn(messages.Errorf(messages.CodeBudget, "the turn asks for %d tool calls, and its budget is %d", len(turn.Calls), limit))
 	case len(job.message.Calls) > 0:
 	case job.badAnswer == nil:

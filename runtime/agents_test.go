@@ -174,3 +174,10 @@ func TestAskReturnsAValidatedValue(t *testing.T) {
 	_, _, err = runtime.Ask[[]string](t.Context(), session, "which?")
 	require.ErrorIs(t, err, runtime.ErrInvalidAnswer)
 }
+
+func TestACallBudgetNeverDiscardsAnAnswerAfterAHandOff(t *testing.T) {
+	thrifty := runtime.Agent{Name: "thrifty", Model: echo(0), Budget: runtime.Budget{TurnCalls: 1}}
+	rt := start(t, runtime.Agent{Model: scripted.New(calls("note", "hand_off_to_thrifty"))},
+		runtime.WithAgents(thrifty), runtime.WithTools(noter("note", 0), runtime.HandOffTool(thrifty)))
+	assert.Equal(t, messages.StatusDone, send(t, rt.Session("s"), "go").Status)
+}
