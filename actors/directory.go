@@ -153,7 +153,11 @@ func (d *directory) senderLeft(message senderLeft) {
 
 func (d *directory) sessionIdle(message sessionIdle) {
 	e := message.entry
-	if message.seen == e.sent && e.idleAt == nil {
+	switch {
+	case message.seen != e.sent || e.idleAt != nil || e.pid == nil:
+	case message.fence == 0: // deleted, or never loaded
+		d.evict(e)
+	default:
 		e.fence, e.idleSince, e.idleAt = message.fence, time.Since(d.sys.owner.born), d.idle.PushBack(e)
 	}
 }
@@ -220,13 +224,16 @@ func (d *directory) evictIdleFor(limit time.Duration) {
 // evictOldest need not wait for the release: a new lease has a higher fence.
 func (d *directory) evictOldest() {
 	e := d.idle.Remove(d.idle.Front()).(*entry)
+	d.unreleased = append(d.unreleased, d.sys.owner.lease(e.id, e.fence))
+	d.evict(e)
+}
+
+func (d *directory) evict(e *entry) {
 	delete(d.entries, e.id)
 	d.resident--
 	e.counters.Resident.Add(-1)
-	d.sys.actors.Root.Stop(e.pid)
-	if e.fence != 0 {
-		d.unreleased = append(d.unreleased, d.sys.owner.lease(e.id, e.fence))
-	}
+	d.sys.dismiss(e.pid)
+	e.pid = nil
 }
 
 func (d *directory) releaseLeases() {

@@ -16,14 +16,14 @@ import (
 // channel for the outcome. Proto.Actor's futures cost four times as much, and
 // race near their timeout.
 type request struct {
-	messages.Command
+	*messages.Command
 	ctx context.Context
 	// located is set for a caller that wants events.
 	located chan location
 	done    chan struct{}
 
 	// Written by the actors, and read by the caller once done is closed.
-	reply messages.Reply
+	reply *messages.Reply
 	past  bool // the turn ended earlier, so its reply is in the store
 	err   error
 
@@ -49,14 +49,37 @@ func (r *request) finish(err error) {
 
 func (r *request) waits() bool { return r.Op == messages.OpWait || r.Op == messages.OpSend && r.Wait }
 
+// Route hands a command to the Router. It passes pointers where it can, since
+// copies would double the stack of every caller that waits. The reply may be nil
+// if there is an error.
+func (s *System) Route(ctx context.Context, command *messages.Command, emit func(messages.Event) bool) (*messages.Reply, error) {
+	if s.Router == Router(s) {
+		return s.serve(ctx, command, emit)
+	}
+	return s.routeAway(ctx, command, emit)
+}
+
+func (s *System) routeAway(ctx context.Context, command *messages.Command, emit func(messages.Event) bool) (*messages.Reply, error) {
+	reply, err := s.Router.Do(ctx, *command, emit)
+	return &reply, err
+}
+
 // Do implements [Router] for the sessions of this process.
 func (s *System) Do(ctx context.Context, command messages.Command, emit func(messages.Event) bool) (messages.Reply, error) {
+	reply, err := s.serve(ctx, &command, emit)
+	if reply == nil {
+		return messages.Reply{}, err
+	}
+	return *reply, err
+}
+
+func (s *System) serve(ctx context.Context, command *messages.Command, emit func(messages.Event) bool) (*messages.Reply, error) {
 	if command.Op == messages.OpFollow {
-		return messages.Reply{}, s.follow(ctx, command.Session, command.After, emit)
+		return nil, s.follow(ctx, command.Session, command.After, emit)
 	}
 	r := &request{Command: command, ctx: ctx, done: make(chan struct{})}
 	if r.waits() && slices.Contains(r.Waiting, r.Session.ID) {
-		return messages.Reply{}, cycleError(r.Session.ID)
+		return nil, cycleError(r.Session.ID)
 	}
 	var err error
 	if r.waits() && emit != nil {
@@ -82,11 +105,12 @@ func cycleError(id string) error {
 }
 
 // collect completes the outcome of a request that is done.
-func (s *System) collect(r *request) (err error) {
+func (s *System) collect(r *request) error {
 	if r.err != nil || !r.past {
 		return r.err
 	}
-	r.reply, err = journal.LoadReply(r.ctx, s.Store, r.Session, r.turn)
+	reply, err := journal.LoadReply(r.ctx, s.Store, r.Session, r.turn)
+	r.reply = reply
 	return err
 }
 
@@ -142,12 +166,12 @@ func (s *System) relay(r *request, reader *feed.Reader) error {
 // leave tells the session that nobody waits any more, which cancels the turn
 // that the request started. It stays a moment for that to be stored, so that
 // the caller finds a settled history.
-func (s *System) leave(r *request, err error) (messages.Reply, error) {
+func (s *System) leave(r *request, err error) (*messages.Reply, error) {
 	if errors.Is(err, feed.ErrStopped) {
 		err = context.Canceled
 	}
 	if !r.waits() {
-		return messages.Reply{}, err
+		return nil, err
 	}
 	s.send(s.directory, senderLeft{r})
 	select {
@@ -157,7 +181,7 @@ func (s *System) leave(r *request, err error) (messages.Reply, error) {
 		}
 	case <-time.After(closeGrace):
 	}
-	return messages.Reply{}, err
+	return nil, err
 }
 
 // follow passes on a session's events until ctx ends or emit returns false.

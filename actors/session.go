@@ -132,7 +132,8 @@ func (s *session) Receive(ctx actor.Context) {
 func (s *session) wake() {
 	s.seen++
 	if s.work == nil {
-		s.work = &work{topic: s.sys.hub.Open(s.entry.id), now: time.Now()}
+		s.work = s.sys.spareWork.Get().(*work)
+		s.topic, s.now = s.sys.hub.Open(s.entry.id), time.Now()
 	}
 }
 
@@ -149,10 +150,16 @@ func (s *session) settle() {
 	busy := s.blocked || s.inFlight || s.run != nil
 	s.countQueued(busy)
 	if !busy {
-		s.sys.hub.Close(s.topic)
-		s.work = nil
-		s.sys.send(s.sys.directory, sessionIdle{entry: s.entry, seen: s.seen, fence: s.fence})
+		s.rest()
 	}
+}
+
+func (s *session) rest() {
+	s.sys.hub.Close(s.topic)
+	*s.work = work{inbox: s.inbox[:0], waiters: s.waiters[:0], next: s.next, saving: s.saving}
+	s.sys.spareWork.Put(s.work)
+	s.work = nil
+	s.sys.send(s.sys.directory, sessionIdle{entry: s.entry, seen: s.seen, fence: s.fence})
 }
 
 func (s *session) countQueued(busy bool) {

@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"context"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/internal/journal"
@@ -38,7 +37,6 @@ type callRun struct {
 	tool  *registered
 
 	deadline time.Time
-	cancel   context.CancelFunc
 	job      *toolJob
 	slot     *slot // until a job takes it over
 	link     *childLink
@@ -188,9 +186,8 @@ func (c *callRun) dispatch(expected phase, task toolTask) {
 	if c.deadline.IsZero() {
 		c.allow(s.sys.timeoutOf(c.tool))
 	}
-	var ctx context.Context
-	ctx, c.cancel = context.WithDeadline(c.span.In(s.run.values), c.deadline)
-	job := &toolJob{task: task, call: txn.Begin(ctx, c.identity(), s.journal.State), arguments: c.Arguments}
+	job := &toolJob{task: task, arguments: c.Arguments, limit: lazyDeadline{values: c.span.In(s.run.values), deadline: c.deadline}}
+	job.call = txn.Begin(&job.limit, c.identity(), s.journal.State)
 	if task == runCall {
 		c.phase, job.slot, c.slot = running, c.slot, nil
 	}
@@ -304,7 +301,7 @@ func (c *callRun) endJob() {
 		c.job.call.End()
 		// At the deadline the context ends by itself, and should say that it timed out.
 		if c.s.now.Before(c.deadline) {
-			c.cancel()
+			c.job.limit.cancel()
 		}
 	}
 	c.job, c.deadline = nil, time.Time{}

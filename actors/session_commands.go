@@ -25,7 +25,7 @@ func (s *session) serveInbox() {
 			if err := s.serve(r); err != nil {
 				r.finish(err)
 			}
-			s.inbox = s.inbox[1:]
+			s.inbox = slices.Delete(s.inbox, 0, 1)
 		}
 	}
 }
@@ -159,7 +159,7 @@ func (s *session) takeAnswer(r *request) error {
 	turn := s.journal.Turn
 	if turn == nil || !slices.ContainsFunc(turn.Pending(), func(call messages.Call) bool { return call.ID == r.Call }) {
 		if earlier, repeated := s.journal.Answered(r.Call, r.Approve); repeated {
-			r.reply.Turn = earlier
+			r.reply = &messages.Reply{Turn: earlier}
 			s.answer(r)
 			return nil
 		}
@@ -176,7 +176,7 @@ func (s *session) takeAnswer(r *request) error {
 	if s.run != nil {
 		s.run.calls[i].answered()
 	}
-	r.reply.Turn = turn.ID
+	r.reply = &messages.Reply{Turn: turn.ID}
 	s.answer(r)
 	return nil
 }
@@ -218,7 +218,7 @@ func (s *session) served(r *request, turn int64) {
 }
 
 // answerWaiters gives each waiter that matches a reply of its own.
-func (s *session) answerWaiters(matches func(*request) bool, reply func(*request) messages.Reply) {
+func (s *session) answerWaiters(matches func(*request) bool, reply func(*request) *messages.Reply) {
 	s.waiters = slices.DeleteFunc(s.waiters, func(r *request) bool {
 		if !matches(r) {
 			return false

@@ -28,7 +28,7 @@ func (s *session) nextStep() {
 	s.admitSteering()
 	run, turn := s.run, s.journal.Turn
 	job := &modelJob{
-		session: s, agent: agent, turnSpan: run.span, state: s.journal.State, answerSchema: turn.Options.AnswerSchema,
+		session: s, agent: agent, turnSpan: run.span, state: s.journal.State,
 		request: models.Request{Session: s.entry.id, User: turn.Options.User},
 		summary: s.planSummary(agent),
 	}
@@ -50,7 +50,7 @@ func (s *session) nextStep() {
 			job.request.Messages, job.request.Cache = window, s.cache
 			job.request.OnDelta = s.topic.BeginDraft(turn.ID, seq).Add
 		}
-		job.start()
+		s.sys.modelRunner.Schedule(job.run)
 	})
 }
 
@@ -131,53 +131,77 @@ func (s *session) modelAnswered(job *modelJob) {
 	if s.work == nil || s.run == nil || s.run.asking != job {
 		return
 	}
-	run := s.run
-	if job.failure == nil && job.summary == nil {
-		job.cancel()
-		run.asking, run.compactions, run.overflowed = nil, 0, false
-		s.modelReplied(job)
-		return
-	}
-	s.stopAsking()
-	s.countUsage(job.usage)
 	switch {
+	case job.summary != nil:
+		s.summaryAnswered(job)
 	case job.failure == nil:
-		run.compactions, run.overflowed = run.compactions+1, false
-		s.record(messages.Compacted{Summary: job.message, Dropped: len(job.summary.Old)})
-	case job.summary != nil && !run.overflowed:
-		run.compactions++ // the request may fit even so
-	case job.summary == nil && job.failure.Code == messages.CodeOverflow:
-		run.overflowed = true
+		s.modelReplied(job)
+	case job.failure.Code == messages.CodeOverflow:
+		s.stopAsking()
+		s.run.overflowed = true
 	default:
 		s.finishTurn(job.failure)
 	}
 }
 
+func (s *session) summaryAnswered(job *modelJob) {
+	s.stopAsking()
+	s.countUsage(job.summary.Usage)
+	s.run.compactions++
+	switch {
+	case job.failure == nil:
+		s.run.overflowed = false
+		s.record(messages.Compacted{Summary: job.summary.Summary, Dropped: len(job.summary.Old)})
+	case s.run.overflowed: // otherwise the request may fit even so
+		s.finishTurn(job.failure)
+	}
+}
+
 func (s *session) modelReplied(job *modelJob) {
-	turn := s.journal.Turn
-	s.record(messages.ModelReplied{Message: job.message, Agent: job.agent.Name, Took: job.took.Microseconds(), Truncated: job.truncated})
-	s.countUsage(job.usage)
+	run, turn, response := s.run, s.journal.Turn, job.response
+	if count, limit := len(response.Message.Calls), s.sys.Limits.CallsPerReply; count > limit {
+		s.countUsage(response.Usage)
+		s.finishTurn(messages.Errorf(messages.CodeTooLarge, "the model asked for %d calls in one reply, over the limit of %d", count, limit))
+		return
+	}
+	job.cancel()
+	run.asking, run.compactions, run.overflowed = nil, 0, false
+	message, refusals := s.sys.digest(&response.Message, job.offer)
+	s.record(messages.ModelReplied{Message: message, Agent: job.agent.Name, Took: job.took.Microseconds(), Truncated: response.Truncated})
+	s.countUsage(response.Usage)
 	s.trackCalls()
-	for i, refusal := range job.refusals {
+	for i, refusal := range refusals {
 		if refusal != nil {
-			s.run.calls[i].finish(refusal)
+			run.calls[i].finish(refusal)
 		}
 	}
 	switch limit := job.agent.Budget.TurnCalls; {
-	case limit > 0 && len(job.message.Calls) > 0 && len(turn.Calls) > limit:
+	case len(message.Calls) == 0:
+		s.takeFinalAnswer(message)
+	case limit > 0 && len(turn.Calls) > limit:
 		s.endTurn(messages.Errorf(messages.CodeBudget, "the turn asks for %d tool calls, and its budget is %d", len(turn.Calls), limit))
-	case len(job.message.Calls) > 0:
-	case job.badAnswer == nil:
+	}
+}
+
+func (s *session) takeFinalAnswer(message *messages.Message) {
+	turn := s.journal.Turn
+	var problem error
+	if want := turn.Options.AnswerSchema; want != nil {
+		problem = s.sys.answers.Check(want, message.Text())
+	}
+	switch {
+	case problem == nil:
 		s.finishTurn(nil)
 	case turn.Corrections < s.sys.Limits.Corrections:
-		s.record(messages.MessageAdded{Message: new(messages.User(answer.Correction(job.badAnswer)))})
+		s.record(messages.MessageAdded{Message: new(messages.User(answer.Correction(problem)))})
 	default:
-		s.finishTurn(messages.Errorf(messages.CodeInvalidAnswer, "the answer is still invalid after %d corrections: %v", turn.Corrections, job.badAnswer))
+		s.finishTurn(messages.Errorf(messages.CodeInvalidAnswer, "the answer is still invalid after %d corrections: %v", turn.Corrections, problem))
 	}
 }
 
 func (s *session) countUsage(usage messages.Usage) {
 	if usage != (messages.Usage{}) {
+		usage.Total = max(usage.Total, usage.Input+usage.Output)
 		s.record(messages.UsageCounted{Usage: usage})
 		s.next.usage = s.next.usage.Plus(usage)
 	}

@@ -46,9 +46,6 @@ func (s *session) recordIn(turn int64, fact messages.Fact) {
 	if err := s.journal.Apply(record); err != nil {
 		panic(err) // a bug, which must not reach the store
 	}
-	if s.next.records == nil {
-		s.next.records = make([]messages.Record, 0, 6)
-	}
 	s.next.records = append(s.next.records, record)
 	if checkpoint := s.journal.TakeCheckpoint(); checkpoint != nil {
 		s.next.checkpoint = checkpoint
@@ -60,6 +57,9 @@ func (s *session) whenSaved(effect func()) { s.next.effects = append(s.next.effe
 
 // answer finishes a request once all that has been recorded is in the store.
 func (s *session) answer(r *request) {
+	if r.reply == nil {
+		r.reply = new(messages.Reply)
+	}
 	r.reply.Session, r.reply.Cursor = s.entry.id.ID, s.journal.Seq
 	s.next.answers = append(s.next.answers, r)
 }
@@ -113,8 +113,13 @@ func (s *session) saved(err error) {
 		effect()
 	}
 	failAll(nil, done.answers)
-	clear(done.effects)
-	*done = batch{records: done.records[:0], effects: done.effects[:0]}
+	*done = batch{records: emptied(done.records), worked: done.worked[:0], effects: emptied(done.effects), answers: emptied(done.answers)}
+}
+
+// emptied keeps a slice's room for the next batch, and none of its contents.
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
 }
 
 func (s *session) load() {

@@ -149,7 +149,7 @@ func (s *session) cancelTurn(turn int64, why string) {
 		s.endTurn(failure)
 	case s.journal.Queued(turn):
 		s.recordIn(turn, messages.TurnEnded{Error: failure})
-		s.tellWaitersOfEnd(turn, func(*request) messages.Reply {
+		s.tellWaitersOfEnd(turn, func(*request) *messages.Reply {
 			reply := (&journal.Turn{ID: turn}).Reply()
 			reply.Status, reply.Error = messages.StatusCancelled, new(*failure)
 			return reply
@@ -177,10 +177,10 @@ func (s *session) finishTurn(failure *messages.Error) {
 	s.record(messages.TurnEnded{Error: failure})
 	s.next.worked = append(s.next.worked, turn.Worked)
 	s.stopRun(failure)
-	s.tellWaitersOfEnd(turn.ID, func(*request) messages.Reply { return turn.Reply() })
+	s.tellWaitersOfEnd(turn.ID, func(*request) *messages.Reply { return turn.Reply() })
 }
 
-func (s *session) tellWaitersOfEnd(turn int64, reply func(*request) messages.Reply) {
+func (s *session) tellWaitersOfEnd(turn int64, reply func(*request) *messages.Reply) {
 	s.answerWaiters(func(r *request) bool { return r.turn == turn }, reply)
 }
 
@@ -191,11 +191,11 @@ func (s *session) suspendTurn() {
 
 func (s *session) tellWaitersOfApprovals() {
 	turn := s.journal.Turn
-	s.answerWaiters(func(*request) bool { return true }, func(r *request) messages.Reply {
+	s.answerWaiters(func(*request) bool { return true }, func(r *request) *messages.Reply {
 		if r.turn == turn.ID {
 			return turn.Reply()
 		}
-		return messages.Reply{
+		return &messages.Reply{
 			Turn: r.turn, Status: messages.StatusAwaitingApproval, Queued: true,
 			Calls: []messages.CallReport{}, Pending: turn.Pending(),
 		}

@@ -66,14 +66,18 @@ type System struct {
 
 	actors     *actor.ActorSystem
 	dispatcher *dispatcher
-	directory  *actor.PID
-	registry   *actor.PID
-	table      toolTable
-	toolActors toolPool
-	hub        *feed.Hub
-	owner      *owner
-	answers    answer.Checker
-	counters   sync.Map // tenant → *telemetry.Counters
+	// modelRunner has goroutines of its own. The actors' have deep stacks, which
+	// would sit unused for as long as a model thinks.
+	modelRunner *dispatcher
+	directory   *actor.PID
+	registry    *actor.PID
+	table       toolTable
+	toolActors  toolPool
+	hub         *feed.Hub
+	owner       *owner
+	answers     answer.Checker
+	spareWork   sync.Pool // of *work
+	counters    sync.Map  // tenant → *telemetry.Counters
 
 	closing    atomic.Bool
 	ctx        context.Context // ends when the system has stopped
@@ -83,8 +87,9 @@ type System struct {
 
 // New spawns the directory and the registry. Start begins the upkeep.
 func New(config Config) *System {
-	s := &System{Config: config, dispatcher: newDispatcher(), hub: feed.NewHub(config.Store)}
+	s := &System{Config: config, dispatcher: newDispatcher(), modelRunner: newDispatcher(), hub: feed.NewHub(config.Store)}
 	s.Router = s
+	s.spareWork.New = func() any { return new(work) }
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.owner = newOwner(config)
 	s.actors = actor.NewActorSystem(
@@ -122,8 +127,9 @@ func (s *System) Close(ctx context.Context) (err error) {
 	defer cancel()
 	err = errors.Join(err, s.owner.retire(retireCtx))
 	s.dispatcher.stop()
+	s.modelRunner.stop()
 	// Tools and models get a moment to notice that they were cancelled.
-	for pause := time.Microsecond; s.dispatcher.alive.Load() > 0 && pause < closeGrace/4; pause *= 2 {
+	for pause := time.Microsecond; s.dispatcher.alive.Load()+s.modelRunner.alive.Load() > 0 && pause < closeGrace/4; pause *= 2 {
 		time.Sleep(pause)
 	}
 	return err
@@ -147,6 +153,10 @@ func (s *System) props(produce actor.Producer) *actor.Props {
 }
 
 func (s *System) spawn(props *actor.Props) *actor.PID { return s.actors.Root.Spawn(props) }
+
+// dismiss ends an actor that has nothing to clean up and nobody watching. A Stop
+// would cost a wake-up, and never get through a mailbox that Goexit has wedged.
+func (s *System) dismiss(pid *actor.PID) { s.actors.ProcessRegistry.Remove(pid) }
 
 func (s *System) send(to *actor.PID, message any) { s.actors.Root.Send(to, message) }
 

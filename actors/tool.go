@@ -35,6 +35,7 @@ type toolJob struct {
 	task      toolTask
 	tool      *registered
 	call      *txn.Call
+	limit     lazyDeadline // the context of a session's call
 	arguments json.RawMessage
 	began     time.Time
 	// slot is released when the tool really returns, even after a timeout.
@@ -172,7 +173,6 @@ func (p *toolPool) rest(a *toolActor, reusable bool) {
 		default:
 		}
 	}
-	// A Stop would never get through a wedged mailbox, and there is nothing to clean up.
 	p.all.Delete(a)
-	p.sys.actors.ProcessRegistry.Remove(a.self)
+	p.sys.dismiss(a.self)
 }

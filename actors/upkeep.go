@@ -24,6 +24,7 @@ const (
 func (s *System) Start() {
 	s.every(min(time.Second, s.Limits.IdleTime), "sweeping idle sessions", func(context.Context) error {
 		s.dispatcher.trim()
+		s.modelRunner.trim()
 		s.send(s.directory, sweep{})
 		return nil
 	})

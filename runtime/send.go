@@ -17,52 +17,61 @@ import (
 // no error. A turn that fails or is cancelled gives an error as well as a reply.
 // Ending ctx cancels this turn and no other.
 func (s Session) Send(ctx context.Context, text string, options ...SendOption) (Reply, error) {
-	return s.send(ctx, text, options, true, nil)
+	return byValue(s.send(ctx, text, options, true, nil))
 }
 
 // Start returns as soon as the message is stored, and lets the turn outlive the
 // caller. The reply's Turn is for [Session.Wait] and [Session.StreamTurn].
 func (s Session) Start(ctx context.Context, text string, options ...SendOption) (Reply, error) {
-	return s.send(ctx, text, options, false, nil)
+	return byValue(s.send(ctx, text, options, false, nil))
 }
 
 // Stream is [Session.Send] with the turn's events. The last one has the Reply,
 // and is followed by Send's error if there is one. Leaving the loop early
 // cancels the turn. A slow reader slows nobody, and misses no stored event.
 func (s Session) Stream(ctx context.Context, text string, options ...SendOption) iter.Seq2[messages.Event, error] {
-	return turnEvents(func(emit func(messages.Event) bool) (Reply, error) { return s.send(ctx, text, options, true, emit) })
+	return turnEvents(func(emit func(messages.Event) bool) (*Reply, error) { return s.send(ctx, text, options, true, emit) })
 }
 
 // Wait returns a turn's reply as [Session.Send] would, resuming the session if
 // need be. Turn 0 is that of the latest message. Ending ctx cancels nothing.
 func (s Session) Wait(ctx context.Context, turn int64) (Reply, error) {
-	return s.ask(ctx, &messages.Command{Op: messages.OpWait, Turn: turn}, nil)
+	return byValue(s.ask(ctx, &messages.Command{Op: messages.OpWait, Turn: turn}, nil))
 }
 
 // StreamTurn is [Session.Wait] with the turn's events after a cursor, such as
 // the Cursor of a reply that awaited approval. Leaving the loop cancels nothing.
 func (s Session) StreamTurn(ctx context.Context, turn, after int64) iter.Seq2[messages.Event, error] {
-	return turnEvents(func(emit func(messages.Event) bool) (Reply, error) {
+	return turnEvents(func(emit func(messages.Event) bool) (*Reply, error) {
 		return s.ask(ctx, &messages.Command{Op: messages.OpWait, Turn: turn, After: after}, emit)
 	})
 }
 
-func (s Session) send(ctx context.Context, text string, options []SendOption, wait bool, emit func(messages.Event) bool) (Reply, error) {
-	command := messages.Command{Op: messages.OpSend, Wait: wait}
-	if err := s.compose(ctx, &command, text, options); err != nil {
-		return Reply{}, err
+func (s Session) send(ctx context.Context, text string, options []SendOption, wait bool, emit func(messages.Event) bool) (*Reply, error) {
+	command := new(messages.Command)
+	command.Op, command.Wait = messages.OpSend, wait
+	if err := s.compose(ctx, command, text, options); err != nil {
+		return nil, err
 	}
-	return s.ask(ctx, &command, emit)
+	return s.ask(ctx, command, emit)
 }
 
-func (s Session) ask(ctx context.Context, command *messages.Command, emit func(messages.Event) bool) (reply Reply, err error) {
+func (s Session) ask(ctx context.Context, command *messages.Command, emit func(messages.Event) bool) (*Reply, error) {
 	if err := s.address(ctx, command); err != nil {
-		return Reply{}, err
+		return nil, err
 	}
-	if reply, err = s.tenant.sys.Router.Do(ctx, *command, emit); err == nil && reply.Error != nil {
+	reply, err := s.tenant.sys.Route(ctx, command, emit)
+	if err == nil && reply.Error != nil {
 		err = reply.Error
 	}
 	return reply, err
+}
+
+func byValue(reply *Reply, err error) (Reply, error) {
+	if reply == nil {
+		return Reply{}, err
+	}
+	return *reply, err
 }
 
 func (s Session) compose(ctx context.Context, command *messages.Command, text string, options []SendOption) error {
@@ -99,7 +108,7 @@ func (s Session) check(options *messages.Options) error {
 
 // turnEvents holds back an event that may be the turn's last, until the next
 // one or the reply shows whether it is.
-func turnEvents(run func(emit func(messages.Event) bool) (Reply, error)) iter.Seq2[messages.Event, error] {
+func turnEvents(run func(emit func(messages.Event) bool) (*Reply, error)) iter.Seq2[messages.Event, error] {
 	return func(yield func(messages.Event, error) bool) {
 		var held *messages.Event
 		reading := true
@@ -114,11 +123,11 @@ func turnEvents(run func(emit func(messages.Event) bool) (Reply, error)) iter.Se
 			}
 			return reading
 		})
-		if reading && reply.Status != "" {
+		if reading && reply != nil && reply.Status != "" {
 			if held == nil { // it is another turn's, or lies before the cursor
-				held = closingEvent(&reply)
+				held = closingEvent(reply)
 			}
-			held.Reply = &reply
+			held.Reply = reply
 		}
 		if reading && held != nil {
 			reading = yield(*held, nil)

@@ -81,7 +81,7 @@ func (s Session) tell(ctx context.Context, command messages.Command) error {
 	if err := s.address(ctx, &command); err != nil {
 		return err
 	}
-	_, err := s.tenant.sys.Router.Do(ctx, command, nil)
+	_, err := s.tenant.sys.Route(ctx, &command, nil)
 	return err
 }
 

@@ -69,11 +69,11 @@ func LoadWhole(ctx context.Context, store stores.Store, id messages.SessionID) (
 
 // LoadReply rebuilds the reply of a turn that has ended, or of the turn that
 // its message joined. It fails with not_found if the store holds no such end.
-func LoadReply(ctx context.Context, store stores.Store, id messages.SessionID, turnID int64) (messages.Reply, error) {
+func LoadReply(ctx context.Context, store stores.Store, id messages.SessionID, turnID int64) (*messages.Reply, error) {
 	turn := Turn{ID: turnID}
 	for record, err := range Records(ctx, store, id, turnID-1) {
 		if err != nil {
-			return messages.Reply{}, err
+			return nil, err
 		}
 		if steered, ok := record.Fact.(messages.Steered); ok && steered.Queued == turnID {
 			return LoadReply(ctx, store, id, record.Turn)
@@ -85,7 +85,7 @@ func LoadReply(ctx context.Context, store stores.Store, id messages.SessionID, t
 			continue
 		}
 		if err := turn.apply(record); err != nil {
-			return messages.Reply{}, corrupt(record, err)
+			return nil, corrupt(record, err)
 		}
 		if turn.end != nil {
 			reply := turn.Reply()
@@ -93,5 +93,5 @@ func LoadReply(ctx context.Context, store stores.Store, id messages.SessionID, t
 			return reply, nil
 		}
 	}
-	return messages.Reply{}, messages.Errorf(messages.CodeNotFound, "session %q has no turn %d", id.ID, turnID)
+	return nil, messages.Errorf(messages.CodeNotFound, "session %q has no turn %d", id.ID, turnID)
 }

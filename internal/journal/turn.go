@@ -137,8 +137,8 @@ func (t *Turn) Crashes() int {
 
 // Reply describes the turn as it stands, in memory of its own. The caller
 // fills in Session and Cursor.
-func (t *Turn) Reply() messages.Reply {
-	reply := messages.Reply{
+func (t *Turn) Reply() *messages.Reply {
+	reply := &messages.Reply{
 		Turn:    t.ID,
 		Status:  t.status(),
 		Calls:   make([]messages.CallReport, 0, len(t.Calls)),

@@ -57,13 +57,15 @@ type Job struct {
 	// Piece is the most bytes of transcript to send at once.
 	Piece int
 
+	// Summary is Run's outcome.
+	Summary *messages.Message
 	// Usage is what Run has spent, also when it fails.
 	Usage messages.Usage
 }
 
-// Run returns the message that stands for Old. It reads the transcript piece
+// Run writes the message that stands for Old. It reads the transcript piece
 // by piece, and halves the pieces when the model finds one too long.
-func (j *Job) Run(ctx context.Context) (*messages.Message, error) {
+func (j *Job) Run(ctx context.Context) error {
 	rest, notes := transcript(j.Old), ""
 	j.Piece = max(j.Piece, minPiece)
 	for read, overflows := 0, 0; rest != ""; {
@@ -78,14 +80,15 @@ func (j *Job) Run(ctx context.Context) (*messages.Message, error) {
 			j.Piece = max(min(j.Piece, 2*len(piece))/2, minPiece)
 			overflows++
 		default:
-			return nil, err
+			return err
 		}
 	}
 	text := "Notes on our conversation so far, which replace its earlier messages:\n" + shorten(notes, j.Piece/2)
 	if j.Question != nil {
 		text += "\n\nCarry on with my current request, without repeating what is done:\n" + shorten(j.Question.Text(), j.Piece/2)
 	}
-	return new(messages.User(text)), nil
+	j.Summary = new(messages.User(text))
+	return nil
 }
 
 // IsOverflow reports whether a model refused a request as too long.
