@@ -1,8 +1,7 @@
 package cluster
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"crypto/sha512"
 	"sync/atomic"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -34,15 +33,20 @@ func (p *placement) update(members []Member) {
 		if member.Draining {
 			continue
 		}
-		// Proto.Actor's hash gives one of three nodes half of all sessions when their
-		// addresses differ only at the end, so it gets digests of them.
-		digest := sha256.Sum256([]byte(member.Address))
-		standIn := &protocluster.Member{Id: member.Address, Host: hex.EncodeToString(digest[:8]), Kinds: []string{sessionKind}}
+		standIn := &protocluster.Member{Id: member.Address, Host: scramble(member.Address), Kinds: []string{sessionKind}}
 		standIns = append(standIns, standIn)
 		next.gateways[standIn.Address()] = actor.NewPID(member.Address, gatewayName)
 	}
 	next.rendezvous.UpdateMembers(standIns)
 	p.current.Store(next)
+}
+
+// scramble makes up for Proto.Actor's weak hash, FNV. That gives one of three nodes
+// half of all sessions if their addresses differ only at the end, and is still
+// uneven among addresses of one length.
+func scramble(address string) string {
+	digest := sha512.Sum512([]byte(address))
+	return string(digest[:8+digest[63]%56])
 }
 
 // Get returns nil if no node takes sessions.

@@ -55,8 +55,8 @@ func (t *trip) run(ctx context.Context) (messages.Reply, error) {
 		}
 		if time.Since(failingSince) > t.patience(next) {
 			return messages.Reply{}, messages.Errorf(messages.CodeUnavailable,
-				"the node that holds session %q could not be reached for %v; the request may have been carried out (%s: %v)",
-				t.command.Session.ID, time.Since(failingSince).Round(time.Second), t.at, err)
+				"the node that holds session %q could not be reached for %v; the request may have been carried out",
+				t.command.Session.ID, time.Since(failingSince).Round(time.Second))
 		}
 		if !t.reset() {
 			return messages.Reply{}, context.Canceled
@@ -148,7 +148,7 @@ func (t *trip) anyOther(preferred string) string {
 // its turns have ended.
 func (t *trip) patience(next string) time.Duration {
 	_, draining := t.view.Load().find(func(member Member) bool {
-		return member.Draining && member.Address != t.self && (member.Address == next || member.Address == t.at)
+		return member.Draining && (member.Address == next || member.Address == t.at)
 	})
 	if draining {
 		return t.timing.drain

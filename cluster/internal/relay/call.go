@@ -37,12 +37,8 @@ func (x *Exchange) Do(ctx context.Context, address string, command *messages.Com
 		return messages.Reply{}, messages.Errorf(messages.CodeTooLarge, "the request has %d bytes, over the limit of %d between nodes", len(body), maxBodyBytes)
 	}
 	l := x.dial(address)
-	select {
-	case <-l.answered:
-	case <-l.ctx.Done():
-		return messages.Reply{}, ErrLost
-	case <-ctx.Done():
-		return messages.Reply{}, ctx.Err()
+	if err := l.awaitAnswer(ctx); err != nil {
+		return messages.Reply{}, err
 	}
 	room := 2
 	if events == AllEvents {

@@ -57,6 +57,22 @@ func (l *line) hasAnswered() bool {
 	}
 }
 
+// awaitAnswer gives up sooner than the line does, since nothing has been sent yet.
+func (l *line) awaitAnswer(ctx context.Context) error {
+	if l.hasAnswered() {
+		return nil
+	}
+	select {
+	case <-l.answered:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-l.ctx.Done():
+	case <-time.After(l.x.Silence/2 - time.Since(l.born)):
+	}
+	return ErrLost
+}
+
 func (l *line) silent() bool {
 	return time.Since(l.born)-time.Duration(l.heard.Load()) > l.x.Silence
 }
