@@ -22,6 +22,11 @@ import (
 // error, a number in an any is a json.Number, 3.0 is an integer, a duration is
 // text, and a missing field gets its tag's default. Errors name the field.
 func Decode(data json.RawMessage, target any) error {
+	// The hooks cost as much as the rest, and a plain struct needs them only
+	// for 3.0 and to word an error.
+	if value := reflect.ValueOf(target).Elem(); isPlain(value.Type()) && setDefaults(value) == nil && jsonv2.Unmarshal(data, target) == nil {
+		return nil
+	}
 	if err := jsonv2.Unmarshal(data, target, decoding); err != nil {
 		return explainDecoding(err)
 	}

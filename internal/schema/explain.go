@@ -28,6 +28,8 @@ type explanation struct {
 	doc      any
 	root     *jsonschema.Schema // nil if unknown
 	problems []problem
+	// choices holds what is explained already, since a guard shares subtrees.
+	choices map[*jsonschema.ValidationError][]problem
 }
 
 func explain(err error, doc any, root *jsonschema.Schema) error {
@@ -35,7 +37,7 @@ func explain(err error, doc any, root *jsonschema.Schema) error {
 	if !ok {
 		return err
 	}
-	e := explanation{doc: doc, root: root}
+	e := explanation{doc: doc, root: root, choices: map[*jsonschema.ValidationError][]problem{}}
 	e.visit(failure)
 	// Objects are checked in map order, and one input should get one message.
 	slices.SortStableFunc(e.problems, func(a, b problem) int {
@@ -49,6 +51,10 @@ func explain(err error, doc any, root *jsonschema.Schema) error {
 		lines = append(lines[:maxProblemsShown], "and more")
 	}
 	return errors.New(strings.Join(lines, "; "))
+}
+
+func (e *explanation) branch() *explanation {
+	return &explanation{doc: e.doc, root: e.root, choices: e.choices}
 }
 
 func (e *explanation) add(path []string, format string, args ...any) {
@@ -68,7 +74,12 @@ func (e *explanation) visit(failure *jsonschema.ValidationError) {
 			e.visit(cause)
 		}
 	case *kind.AnyOf, *kind.OneOf:
-		e.visitChoice(failure)
+		if e.choices[failure] == nil {
+			choice := e.branch()
+			choice.visitChoice(failure)
+			e.choices[failure] = choice.problems[:min(len(choice.problems), maxProblemsKept)]
+		}
+		e.problems = append(e.problems, e.choices[failure]...)
 	case *kind.Required:
 		for _, name := range k.Missing {
 			e.add(slices.Concat(path, []string{name}), "required, but missing")
@@ -105,10 +116,12 @@ func (e *explanation) visitChoice(failure *jsonschema.ValidationError) {
 			cause = cause.Causes[0]
 		}
 		if rulesOut(cause) && len(cause.InstanceLocation) == len(failure.InstanceLocation) {
-			wants = append(wants, wanted(cause.ErrorKind))
+			if want := wanted(cause.ErrorKind); !slices.Contains(wants, want) {
+				wants = append(wants, want)
+			}
 			continue
 		}
-		branch := explanation{doc: e.doc, root: e.root}
+		branch := e.branch()
 		if branch.visit(cause); nearest == nil || len(branch.problems) < len(nearest) {
 			nearest = branch.problems
 		}

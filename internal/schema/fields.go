@@ -106,6 +106,8 @@ func (f field) required() bool {
 	return !optional || slices.Contains(f.keywords, "required")
 }
 
+func (f field) quoted() bool { return slices.Contains(f.options, "string") }
+
 func (f field) nullable() bool {
 	return f.Type.Kind() == reflect.Pointer || slices.Contains(f.keywords, "nullable")
 }

@@ -12,7 +12,7 @@ import (
 
 // annotate applies the field's tags to the schema of its type.
 func (f field) annotate(s *jsonschema.Schema) (*jsonschema.Schema, error) {
-	if slices.Contains(f.options, "string") {
+	if f.quoted() {
 		if err := quoteNumber(s, pointee(f.Type)); err != nil {
 			return nil, err
 		}
@@ -82,7 +82,7 @@ func checkKeyword(keyword string, s *jsonschema.Schema) error {
 	case name == "uniqueItems" && value != "true":
 		return fmt.Errorf("%q: want uniqueItems=true", keyword)
 	case name == "pattern":
-		if _, err := regexp.Compile(value); err != nil {
+		if _, err := new(guard).compilePattern(value); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -18,7 +19,12 @@ const (
 
 // Validator checks JSON against one schema. It is safe for concurrent use.
 type Validator struct {
-	root *jsonschema.Schema
+	root   *jsonschema.Schema
+	shapes *shapeCache // nil if it would be of no use
+
+	// Where validating needs a guard, it takes an idle one or compiles another.
+	idle    chan *guard
+	compile func() (*guard, error)
 }
 
 // Compile accepts drafts 4 to 2020-12. Without $schema it tries 2020-12, then
@@ -31,25 +37,38 @@ func Compile(schema json.RawMessage) (*Validator, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := compile(doc, jsonschema.Draft2020)
+	draft := jsonschema.Draft2020
+	first, err := compile(doc, draft)
 	if err != nil {
 		var olderErr error
-		if root, olderErr = compile(doc, jsonschema.Draft7); olderErr != nil {
+		draft = jsonschema.Draft7
+		if first, olderErr = compile(doc, draft); olderErr != nil {
 			return nil, explainSchema(err, doc)
 		}
 	}
-	requireExactCase(root)
-	return &Validator{root: root}, nil
+	v := &Validator{root: first.root, shapes: newShapeCache(first.root)}
+	if first.needed() {
+		v.idle = make(chan *guard, runtime.GOMAXPROCS(0))
+		v.compile = func() (*guard, error) { return compile(doc, draft) }
+	}
+	return v, nil
 }
 
-func compile(doc any, draft *jsonschema.Draft) (*jsonschema.Schema, error) {
+// compile returns a guard that is not armed.
+func compile(doc any, draft *jsonschema.Draft) (g *guard, err error) {
+	g = new(guard)
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(draft)
 	compiler.UseLoader(nil)
+	compiler.UseRegexpEngine(g.compilePattern)
 	if err := compiler.AddResource(location, doc); err != nil {
 		return nil, err
 	}
-	return compiler.Compile(location)
+	if g.root, err = compiler.Compile(location); err != nil {
+		return nil, err
+	}
+	requireExactCase(g.root)
+	return g, nil
 }
 
 func explainSchema(err error, doc any) error {
@@ -65,14 +84,36 @@ func explainSchema(err error, doc any) error {
 // Validate returns nil if data satisfies the schema. Otherwise its error, of
 // bounded length, names the fields that are wrong and what would be right.
 func (v *Validator) Validate(data json.RawMessage) error {
+	if v.shapes == nil {
+		return v.judge(data)
+	}
+	return v.shapes.validate(data, v.judge)
+}
+
+// judge asks the library.
+func (v *Validator) judge(data []byte) error {
 	doc, err := parse(data)
 	if err != nil {
 		return err
 	}
-	if err := v.root.Validate(doc); err != nil {
-		return explain(err, doc, v.root)
+	if v.idle == nil {
+		return explain(v.root.Validate(doc), doc, v.root)
 	}
-	return nil
+	var g *guard
+	select {
+	case g = <-v.idle:
+	default:
+		if g, err = v.compile(); err != nil {
+			return err
+		}
+		g.arm()
+	}
+	err = g.validate(doc, len(data))
+	select {
+	case v.idle <- g:
+	default:
+	}
+	return explain(err, doc, v.root)
 }
 
 // WantsObject reports whether the schema's root says "type": "object".
