@@ -105,7 +105,10 @@ func (j *toolJob) run(sys *System) {
 		return
 	}
 	if j.task == screenCall {
-		j.needsApproval = j.tool.NeedsApproval != nil && j.tool.NeedsApproval(j.call, arguments)
+		var problem *messages.Error
+		if j.needsApproval, problem = j.tool.Screen(j.call, arguments); problem != nil {
+			j.result = sys.failure(problem)
+		}
 		return
 	}
 	if err := j.call.Err(); err != nil {

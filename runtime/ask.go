@@ -2,10 +2,8 @@ package runtime
 
 import (
 	"context"
-	"encoding/json"
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/agentruntime/agent-runtime/internal/answer"
 	"github.com/agentruntime/agent-runtime/internal/schema"
@@ -13,17 +11,18 @@ import (
 )
 
 // Ask is [Session.Send] for an answer of type T. The model is shown T's schema,
-// made as for a tool's arguments, and gets to correct an answer that breaks it.
+// made as for a tool's arguments, and gets to correct an answer that breaks it
+// or does not decode.
 //
 // If the turn has to wait for approval, the error is [ErrNoAnswer]; pass the
 // later reply to [Answer].
 func Ask[T any](ctx context.Context, session Session, text string, options ...SendOption) (value T, reply Reply, err error) {
-	want, err := schemaOf(reflect.TypeFor[T]())
+	want, err := answer.For(reflect.TypeFor[T]())
 	if err != nil {
 		return value, reply, invalid("the answer's type: %w", err)
 	}
 	reply, err = session.Send(ctx, text, append(slices.Clip(options), func(s *sending) {
-		s.AnswerSchema, s.parts = want, append(s.parts, messages.TextPart(answer.Request(want)))
+		s.AnswerSchema, s.parts = want.Stored, append(s.parts, messages.TextPart(answer.Request(want.Shown)))
 	})...)
 	if err == nil {
 		value, err = Answer[T](reply)
@@ -47,20 +46,4 @@ func Answer[T any](reply Reply) (value T, err error) {
 		return value, messages.Errorf(messages.CodeInvalidAnswer, "the answer is invalid: %w", err)
 	}
 	return value, nil
-}
-
-var schemas sync.Map // reflect.Type → json.RawMessage
-
-func schemaOf(t reflect.Type) (json.RawMessage, error) {
-	if known, found := schemas.Load(t); found {
-		return known.(json.RawMessage), nil
-	}
-	made, err := schema.For(t)
-	if err == nil {
-		_, err = schema.Compile(made)
-	}
-	if err == nil {
-		schemas.Store(t, made)
-	}
-	return made, err
 }

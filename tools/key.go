@@ -16,6 +16,7 @@ import (
 var ErrNoCall = txn.ErrNoCall
 
 // Key names a value of type T in a session's state, which holds it as JSON.
+// A number in an any is read back as a json.Number, with all its digits.
 //
 // A call reads a snapshot plus its own writes. The writes are committed with
 // the call's result, in the order in which the model listed the calls, and
@@ -102,21 +103,20 @@ func (k Key[T]) To(value T) (messages.Change, error) {
 }
 
 func (k Key[T]) encode(value T) (json.RawMessage, error) {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	// By pointer, so that marshalers with pointer receivers, like big.Int's, apply.
-	if err := encoder.Encode(&value); err != nil {
+	encoded, err := marshal(value)
+	if err != nil {
 		return nil, fmt.Errorf("state %q: %w", k.name, err)
 	}
-	return bytes.TrimSpace(encoded.Bytes()), nil
+	return encoded, nil
 }
 
 func (k Key[T]) decode(encoded json.RawMessage) (value T, err error) {
 	if encoded == nil {
 		return value, nil
 	}
-	if err := json.Unmarshal(encoded, &value); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	if err := decoder.Decode(&value); err != nil {
 		return value, fmt.Errorf("state %q: %w", k.name, err)
 	}
 	return value, nil

@@ -25,6 +25,10 @@ func New[In, Out any](name, description string, fn func(context.Context, In) (Ou
 	if fn == nil {
 		t.err = errNoFunction
 	}
+	t.spec.Decodes = func(arguments json.RawMessage) error {
+		_, err := decode[In](arguments)
+		return err
+	}
 	t.run = func(ctx context.Context, arguments json.RawMessage) (Output, error) {
 		in, err := decode[In](arguments)
 		if err != nil {
@@ -144,14 +148,21 @@ func outputOf[Out any](result Out, err error) (Output, error) {
 }
 
 func jsonOutput[Out any](result Out) (Output, error) {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(&result); err != nil { // by pointer, for marshalers like big.Int's
+	data, err := marshal(result)
+	if err != nil {
 		return Output{}, Errorf(messages.CodeFailed, "the tool ran, but its result cannot be written as JSON: %w", err)
 	}
-	data := bytes.TrimSpace(encoded.Bytes())
 	output := Text(string(data))
 	output.Data = data
 	return output, nil
+}
+
+// marshal leaves <, > and & as they are.
+func marshal[T any](value T) (json.RawMessage, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	// By pointer, so that marshalers with pointer receivers, like big.Int's, apply.
+	err := encoder.Encode(&value)
+	return bytes.TrimSpace(encoded.Bytes()), err
 }

@@ -42,6 +42,10 @@ type Spec struct {
 	// session, in place of Call. runtime.AgentTool sets it.
 	Agent string
 
+	// Decodes, if set, refuses what passes the schema but what Call could not
+	// decode, such as a malformed date. It runs only where a person may be asked
+	// to approve the call, so Call must refuse the same. [New] sets it.
+	Decodes func(arguments json.RawMessage) error
 	// Check, if set, refuses arguments that the schema cannot. It has no side
 	// effects and may run more than once.
 	Check func(ctx context.Context, arguments json.RawMessage) error

@@ -58,7 +58,10 @@ func (c *Checker) Check(want json.RawMessage, text string) error {
 	if err != nil {
 		return err
 	}
-	return validator.Validate(value)
+	if err := validator.Validate(value); err != nil {
+		return err
+	}
+	return decodes(want, value)
 }
 
 // Compile returns the schema's validator.

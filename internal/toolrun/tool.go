@@ -91,3 +91,15 @@ func (t *Tool) Validate(ctx context.Context, arguments json.RawMessage) *message
 	}
 	return failure(err, messages.CodeInvalidArguments, DefaultMaxResultBytes)
 }
+
+// Screen says whether the tool wants a person to approve arguments that passed
+// [Tool.Validate]. It first refuses those that Call could not decode, so that
+// nobody is asked about a call that cannot run.
+func (t *Tool) Screen(ctx context.Context, arguments json.RawMessage) (needsApproval bool, problem *messages.Error) {
+	if t.Decodes != nil {
+		if err := t.Decodes(arguments); err != nil {
+			return false, failure(err, messages.CodeInvalidArguments, DefaultMaxResultBytes)
+		}
+	}
+	return t.NeedsApproval != nil && t.NeedsApproval(ctx, arguments), nil
+}

@@ -50,10 +50,12 @@ func run(call *txn.Call, tool *toolrun.Tool, raw string, state messages.State) O
 	if refused == nil {
 		refused = tool.Validate(call, arguments)
 	}
+	if refused == nil {
+		outcome.NeedsApproval, refused = tool.Screen(call, arguments)
+	}
 	if outcome.Error = refused; refused != nil {
 		return outcome
 	}
-	outcome.NeedsApproval = tool.NeedsApproval != nil && tool.NeedsApproval(call, arguments)
 	output, err := tool.Impl.Call(call, arguments)
 	staged := call.End()
 	if outcome.Result = *toolrun.Result(output, err, toolrun.DefaultMaxResultBytes); outcome.Error != nil {
