@@ -9,102 +9,123 @@ import (
 	"strings"
 )
 
-var constants = map[string]float64{"pi": math.Pi, "π": math.Pi, "e": math.E}
+type (
+	unary  func(number) (number, error)
+	binary func(a, b number) (number, error)
+)
 
 type function struct {
 	least, most int // arguments
 	apply       func([]number) (number, error)
 }
 
+var constants = map[string]number{"pi": pi, "e": euler}
+
 var functions = map[string]function{
-	"abs":       exact(func(x *big.Rat) *big.Rat { return x.Abs(x) }),
-	"floor":     exact(floor),
-	"ceil":      exact(func(x *big.Rat) *big.Rat { return x.Neg(floor(x.Neg(x))) }),
-	"round":     {1, 2, round},
-	"min":       extreme(-1),
-	"max":       extreme(1),
-	"sqrt":      rootOf(2),
-	"cbrt":      rootOf(3),
-	"pow":       {2, 2, func(args []number) (number, error) { return power(args[0], args[1]) }},
-	"factorial": {1, 1, func(args []number) (number, error) { return factorial(args[0]) }},
-	"exp":       {1, 1, func(args []number) (number, error) { return exp(args[0]) }},
-	"ln":        inexact(math.Log),
-	"log":       {1, 2, func(args []number) (number, error) { return logarithm(args[0], append(args, whole(10))[1]) }},
-	"log10":     {1, 1, func(args []number) (number, error) { return logarithm(args[0], whole(10)) }},
-	"log2":      {1, 1, func(args []number) (number, error) { return logarithm(args[0], whole(2)) }},
-	"sin":       inexact(math.Sin),
-	"cos":       inexact(math.Cos),
-	"tan":       inexact(math.Tan),
-	"asin":      inexact(math.Asin),
-	"acos":      inexact(math.Acos),
-	"atan":      inexact(math.Atan),
+	"abs":       ofOne(func(x number) (number, error) { return x.abs(), nil }),
+	"floor":     ofOne(floor),
+	"ceil":      ofOne(ceil),
+	"round":     withDefault(round, whole(0)),
+	"min":       extreme(smaller),
+	"max":       extreme(larger),
+	"mod":       ofTwo(modulo),
+	"pow":       ofTwo(power),
+	"sqrt":      ofOne(sqrt),
+	"cbrt":      ofOne(fixed(power, exactly(big.NewRat(1, 3)))),
+	"factorial": ofOne(factorial),
+	"exp":       ofOne(exp),
+	"ln":        ofOne(ln),
+	"log":       withDefault(logarithm, whole(10)),
+	"log10":     ofOne(fixed(logarithm, whole(10))),
+	"log2":      ofOne(fixed(logarithm, whole(2))),
+	"sin":       ofOne(sin),
+	"cos":       ofOne(cos),
+	"tan":       ofOne(tan),
+	"asin":      ofFloat(asin),
+	"acos":      ofFloat(acos),
+	"atan":      ofFloat(math.Atan),
 }
+
+var sqrt = fixed(power, exactly(big.NewRat(1, 2)))
 
 func functionNames() string { return strings.Join(slices.Sorted(maps.Keys(functions)), ", ") }
 
-func whole(n int64) number { return number{Rat: big.NewRat(n, 1)} }
-
-func exact(f func(*big.Rat) *big.Rat) function {
-	return function{1, 1, func(args []number) (number, error) { return number{f(args[0].Rat), args[0].rounded}, nil }}
+func fixed(f binary, second number) unary {
+	return func(x number) (number, error) { return f(x, second) }
 }
 
-func inexact(f func(float64) float64) function {
-	return function{1, 1, func(args []number) (number, error) { return approximate(f(args[0].float())) }}
+func ofOne(f unary) function {
+	return function{1, 1, func(args []number) (number, error) { return f(args[0]) }}
 }
 
-func rootOf(degree int64) function {
-	return function{1, 1, func(args []number) (number, error) { return power(args[0], number{Rat: big.NewRat(1, degree)}) }}
+func ofFloat(f func(float64) float64) function {
+	return ofOne(func(x number) (number, error) { return monotonic(f, x) })
 }
 
-func extreme(sign int) function {
-	return function{1, maxLength, func(args []number) (number, error) {
-		return slices.MaxFunc(args, func(a, b number) int { return sign * a.Cmp(b.Rat) }), nil
+func ofTwo(f binary) function {
+	return function{2, 2, func(args []number) (number, error) { return f(args[0], args[1]) }}
+}
+
+func withDefault(f binary, second number) function {
+	return function{1, 2, func(args []number) (number, error) { return f(args[0], append(args, second)[1]) }}
+}
+
+func extreme(pick func(a, b *big.Rat) *big.Rat) function {
+	return function{2, maxLength, func(args []number) (number, error) {
+		result := args[0]
+		for _, arg := range args[1:] {
+			result = number{pick(result.low, arg.low), pick(result.high, arg.high)}
+		}
+		return result, nil
 	}}
 }
 
-func exp(x number) (number, error) {
-	value := math.Exp(x.float())
-	if value < 0x1p-1022 {
-		return number{}, errNotReal
-	}
-	return approximate(value)
-}
-
-// round takes halves away from zero.
-func round(args []number) (number, error) {
-	places := append(args, whole(0))[1]
-	if !places.IsInt() {
-		return number{}, errors.New("round: want a whole number of decimal places")
-	}
-	scale, err := wholePower(big.NewInt(10), big.NewInt(1), places.Num())
-	if err != nil {
-		return scale, err
-	}
-	x := args[0].Rat
-	x.SetString(x.Mul(x, scale.Rat).FloatString(0))
-	return bounded(x.Quo(x, scale.Rat), args[0].rounded)
-}
-
-// logarithm is exact if x is a whole power of base.
-func logarithm(x, base number) (number, error) {
-	if x.Sign() <= 0 || base.Sign() <= 0 {
-		return number{}, errNotReal
-	}
-	value := naturalLog(x) / naturalLog(base)
-	result, err := approximate(value)
-	if err != nil {
-		return result, err
-	}
-	nearest := whole(int64(math.Round(value)))
-	if back, err := power(base, nearest); err == nil && !back.rounded && !x.rounded && back.Cmp(x.Rat) == 0 {
-		return nearest, nil
+// stepwise applies a function that jumps, unless x lies too near a jump to tell.
+func stepwise(f func(*big.Rat) *big.Rat, x number) (number, error) {
+	result := number{f(x.low), f(x.high)}
+	if !result.isExact() {
+		return number{}, errUncertain
 	}
 	return result, nil
 }
 
-func naturalLog(x number) float64 {
-	if value := x.float(); !math.IsNaN(value) {
-		return math.Log(value)
+func roundedDown(x *big.Rat) *big.Rat {
+	return new(big.Rat).SetInt(new(big.Int).Div(x.Num(), x.Denom()))
+}
+
+func floor(x number) (number, error) { return stepwise(roundedDown, x) }
+
+func ceil(x number) (number, error) {
+	return stepwise(func(x *big.Rat) *big.Rat { return new(big.Rat).Neg(roundedDown(new(big.Rat).Neg(x))) }, x)
+}
+
+// nearestWhole takes halves away from zero.
+func nearestWhole(x *big.Rat) *big.Rat {
+	nearest, _ := new(big.Rat).SetString(x.FloatString(0))
+	return nearest
+}
+
+func round(x, places number) (number, error) {
+	if !places.isWhole() {
+		return number{}, errors.New("round: want a whole number of decimal places")
 	}
-	return (log2(x.Num()) - log2(x.Denom())) * math.Ln2
+	scale, err := wholePower(big.NewInt(10), big.NewInt(1), places.low.Num())
+	if err == nil {
+		x, err = multiply(x, scale)
+	}
+	if err == nil {
+		x, err = stepwise(nearestWhole, x)
+	}
+	if err != nil {
+		return x, err
+	}
+	return divide(x, scale)
+}
+
+func degrees(x number) (number, error) {
+	halfTurns, err := divide(x, whole(180))
+	if err != nil {
+		return halfTurns, err
+	}
+	return multiply(halfTurns, pi)
 }

@@ -5,162 +5,158 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
 )
 
 const (
 	maxDigits = 10_000
 	maxBits   = maxDigits*10/3 + 1
-	// shownDigits stays clear of the rounding errors of a float64.
-	shownDigits = 14
+	// boundBits is the precision of an inexact number's bounds.
+	boundBits = 256
+
+	mostShown, fewestShown = 14, 3 // digits of an approximate result
+	maxFractionShown       = 200   // bytes
+	// nearZero is the widest doubt with which a result may be given as 0.
+	nearZero = 1e-9
 )
 
 var (
 	errTooLarge       = fmt.Errorf("a number would have more than about %d digits, which is the limit", maxDigits)
 	errDivisionByZero = errors.New("division by zero")
-	errNotReal        = errors.New("the result is not a finite real number, or is outside the range of approximate arithmetic (about 1e-308 to 1e308)")
+	errMaybeZero      = errors.New("the result is undefined or uncertain: it rests on a value that cannot be told from zero")
+	errNotReal        = errors.New("the result is not a real number")
+	errRange          = errors.New("a value is outside the range of approximate arithmetic, about 1e-308 to 1e308")
+	errUncertain      = errors.New("rounding errors leave the result uncertain; rearrange the expression, or use smaller numbers")
 )
 
-// number is a fraction that remembers whether anything was rounded to get it.
-type number struct {
-	*big.Rat
-	rounded bool
+// number is an interval that holds the true value, so the digits that rounding
+// has spoilt are known. It is exact if its bounds are equal. They are never changed.
+type number struct{ low, high *big.Rat }
+
+func exactly(value *big.Rat) number { return number{value, value} }
+func whole(n int64) number          { return exactly(big.NewRat(n, 1)) }
+
+func around(middle, radius *big.Rat) number {
+	return number{new(big.Rat).Sub(middle, radius), new(big.Rat).Add(middle, radius)}
 }
 
-func (n number) String() string {
-	if digits, ends := n.FloatPrec(); ends && !n.rounded {
-		return n.FloatString(digits)
+func (n number) isExact() bool   { return n.low == n.high || n.low.Cmp(n.high) == 0 }
+func (n number) isWhole() bool   { return n.isExact() && n.low.IsInt() }
+func (n number) is(v int64) bool { return n.isWhole() && n.low.Num().Cmp(big.NewInt(v)) == 0 }
+func (n number) mayBeZero() bool { return n.low.Sign() <= 0 && n.high.Sign() >= 0 }
+func (n number) negated() number { return number{new(big.Rat).Neg(n.high), new(big.Rat).Neg(n.low)} }
+
+func (n number) abs() number {
+	switch {
+	case n.mayBeZero():
+		return number{new(big.Rat), larger(n.high, n.negated().high)}
+	case n.low.Sign() < 0:
+		return n.negated()
 	}
-	decimal := new(big.Float).SetPrec(128).SetRat(n.Rat).Text('g', shownDigits)
-	if n.rounded {
-		return decimal + " (approximate)"
-	}
-	return decimal + " (approximate; exactly " + n.RatString() + ")"
+	return n
 }
 
-func bounded(value *big.Rat, rounded bool) (number, error) {
-	if bits(value) > maxBits {
+func larger(a, b *big.Rat) *big.Rat  { return slices.MaxFunc([]*big.Rat{a, b}, (*big.Rat).Cmp) }
+func smaller(a, b *big.Rat) *big.Rat { return slices.MinFunc([]*big.Rat{a, b}, (*big.Rat).Cmp) }
+
+// spanning returns the number that holds all the values, within the size limit.
+func spanning(values ...*big.Rat) (number, error) {
+	n := number{slices.MinFunc(values, (*big.Rat).Cmp), slices.MaxFunc(values, (*big.Rat).Cmp)}
+	if !n.isExact() {
+		n.low, _ = toFloat(n.low, boundBits, big.ToNegativeInf).Rat(nil)
+		n.high, _ = toFloat(n.high, boundBits, big.ToPositiveInf).Rat(nil)
+	}
+	if max(bits(n.low), bits(n.high)) > maxBits {
 		return number{}, errTooLarge
 	}
-	return number{value, rounded}, nil
+	return n, nil
+}
+
+func toFloat(value *big.Rat, precision uint, mode big.RoundingMode) *big.Float {
+	return new(big.Float).SetPrec(precision).SetMode(mode).SetRat(value)
 }
 
 func bits(value *big.Rat) int { return max(value.Num().BitLen(), value.Denom().BitLen()) }
 
-func approximate(value float64) (number, error) {
-	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return number{}, errNotReal
+// combine applies an operation whose extremes lie at its operands' bounds.
+func combine(operation func(z, x, y *big.Rat) *big.Rat, a, b number) (number, error) {
+	at := func(x, y *big.Rat) *big.Rat { return operation(new(big.Rat), x, y) }
+	if a.isExact() && b.isExact() {
+		return spanning(at(a.low, b.low))
 	}
-	return number{new(big.Rat).SetFloat64(value), true}, nil
+	return spanning(at(a.low, b.low), at(a.low, b.high), at(a.high, b.low), at(a.high, b.high))
 }
 
-// float gives NaN for a number that a float64 cannot come close to.
-func (n number) float() float64 {
-	value, _ := n.Float64()
-	if math.IsInf(value, 0) || n.Sign() != 0 && math.Abs(value) < 0x1p-1022 {
-		return math.NaN()
-	}
-	return value
-}
+func add(a, b number) (number, error)      { return combine((*big.Rat).Add, a, b) }
+func subtract(a, b number) (number, error) { return combine((*big.Rat).Sub, a, b) }
+func multiply(a, b number) (number, error) { return combine((*big.Rat).Mul, a, b) }
 
-func apply(operator string, a, b number) (number, error) {
-	result := new(big.Rat)
-	switch operator {
-	case "+":
-		result.Add(a.Rat, b.Rat)
-	case "-", "−":
-		result.Sub(a.Rat, b.Rat)
-	case "*", "×":
-		result.Mul(a.Rat, b.Rat)
-	case "^", "**":
-		return power(a, b)
-	default:
-		if b.Sign() == 0 {
-			return number{}, errDivisionByZero
-		}
-		if result.Quo(a.Rat, b.Rat); operator == "%" { // takes the divisor's sign
-			result.Sub(a.Rat, result.Mul(b.Rat, floor(result)))
-		}
-	}
-	return bounded(result, a.rounded || b.rounded)
-}
-
-func floor(x *big.Rat) *big.Rat { return new(big.Rat).SetInt(new(big.Int).Div(x.Num(), x.Denom())) }
-
-func power(base, exponent number) (number, error) {
+func divide(a, b number) (number, error) {
 	switch {
-	case base.Sign() == 0 && exponent.Sign() < 0:
+	case b.is(0):
 		return number{}, errDivisionByZero
-	case base.Sign() < 0 && exponent.Denom().Bit(0) == 0:
-		return number{}, errNotReal
+	case b.mayBeZero():
+		return number{}, errMaybeZero
 	}
-	size, inexact := new(big.Rat).Abs(base.Rat), base.rounded || exponent.rounded
-	num, den := root(size.Num(), exponent.Denom()), root(size.Denom(), exponent.Denom())
-	var result number
-	var err error
-	if num == nil || den == nil || inexact && base.Sign() != 0 {
-		value := math.Pow(number{Rat: size}.float(), exponent.float())
-		if value < 0x1p-1022 {
-			return number{}, errNotReal
+	return combine((*big.Rat).Quo, a, b)
+}
+
+// modulo takes the divisor's sign.
+func modulo(a, b number) (n number, err error) {
+	if n, err = divide(a, b); err == nil {
+		n, err = floor(n)
+	}
+	if err == nil {
+		n, err = multiply(n, b)
+	}
+	if err != nil {
+		return n, err
+	}
+	return subtract(a, n)
+}
+
+// text shows only digits that are right to within one in the last place.
+func (n number) text() (string, error) {
+	if n.isExact() {
+		return exactText(n.low), nil
+	}
+	if n.mayBeZero() {
+		if doubt, _ := n.abs().high.Float64(); doubt < nearZero {
+			return fmt.Sprintf("0 (approximate, to within %.0e)", 2*max(doubt, 1e-300)), nil
 		}
-		result, err = approximate(value)
-	} else {
-		result, err = wholePower(num, den, exponent.Num())
-		result.rounded = inexact
+		return "", errUncertain
 	}
-	if err == nil && base.Sign() < 0 && exponent.Num().Bit(0) == 1 {
-		result.Neg(result.Rat)
+	sum, width := new(big.Rat).Add(n.low, n.high), new(big.Rat).Sub(n.high, n.low)
+	firstPlace := math.Floor(log10(n.abs().low))
+	digits := min(int(firstPlace+1-log10(width)), mostShown)
+	decimal := decimalText(sum.Quo(sum, big.NewRat(2, 1)), max(digits, 1))
+	switch {
+	case digits < fewestShown:
+		return "", errUncertain
+	case digits < mostShown:
+		return fmt.Sprintf("%s (approximate, to %d digits)", decimal, digits), nil
 	}
-	return result, err
+	return decimal + " (approximate)", nil
 }
 
-func wholePower(num, den, exponent *big.Int) (number, error) {
-	if exponent.Sign() < 0 {
-		num, den = den, num
+func exactText(value *big.Rat) string {
+	if digits, ends := value.FloatPrec(); ends {
+		return value.FloatString(digits)
 	}
-	times := new(big.Int).Abs(exponent)
-	if growth := int64(max(num.BitLen(), den.BitLen()) - 1); growth > 0 && times.Cmp(big.NewInt(maxBits/growth)) > 0 {
-		return number{}, errTooLarge
+	if fraction := value.RatString(); len(fraction) <= maxFractionShown {
+		return decimalText(value, mostShown) + " (approximate; exactly " + fraction + ")"
 	}
-	return bounded(new(big.Rat).SetFrac(new(big.Int).Exp(num, times, nil), new(big.Int).Exp(den, times, nil)), false)
+	return decimalText(value, mostShown) + " (approximate)"
 }
 
-// root returns the whole root of x, or nil if there is none.
-func root(x, degree *big.Int) *big.Int {
-	if x.BitLen() <= 1 || degree.BitLen() == 1 {
-		return x
-	}
-	if degree.Cmp(big.NewInt(int64(x.BitLen()))) > 0 {
-		return nil
-	}
-	// Newton's method, from just above the root.
-	less := new(big.Int).Sub(degree, big.NewInt(1))
-	log := log2(x) / float64(degree.Int64())
-	guess, _ := new(big.Float).SetMantExp(big.NewFloat(math.Exp2(log-math.Floor(log))*(1+1e-9)), int(log)).Int(nil)
-	for {
-		next := new(big.Int).Exp(guess, less, nil)
-		next.Quo(x, next).Add(next, new(big.Int).Mul(guess, less)).Quo(next, degree)
-		if next.Cmp(guess) >= 0 {
-			break
-		}
-		guess = next
-	}
-	if new(big.Int).Exp(guess, degree, nil).Cmp(x) != 0 {
-		return nil
-	}
-	return guess
+func decimalText(value *big.Rat, digits int) string {
+	return toFloat(value, boundBits, big.ToNearestEven).Text('g', digits)
 }
 
-func log2(x *big.Int) float64 {
-	dropped := max(x.BitLen()-64, 0)
-	return math.Log2(float64(new(big.Int).Rsh(x, uint(dropped)).Uint64())) + float64(dropped)
-}
-
-func factorial(n number) (number, error) {
-	if !n.IsInt() || n.Sign() < 0 {
-		return number{}, errors.New("factorial: want a whole number of 0 or more")
-	}
-	if n.Cmp(big.NewRat(maxDigits/2, 1)) > 0 {
-		return number{}, errTooLarge
-	}
-	return bounded(new(big.Rat).SetInt(new(big.Int).MulRange(1, n.Num().Int64())), n.rounded)
+// log10 takes a positive value of any size.
+func log10(value *big.Rat) float64 {
+	var mantissa big.Float
+	exponent := toFloat(value, 53, big.ToNearestEven).MantExp(&mantissa)
+	fraction, _ := mantissa.Float64()
+	return math.Log10(fraction) + float64(exponent)*(math.Ln2/math.Ln10)
 }
