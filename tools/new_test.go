@@ -2,7 +2,9 @@ package tools_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
+	"math"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -14,8 +16,6 @@ import (
 	"github.com/agentruntime/agent-runtime/internal/toolrun"
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/tools"
-	"github.com/agentruntime/agent-runtime/tools/preferences"
-	"github.com/agentruntime/agent-runtime/tools/todo"
 	"github.com/agentruntime/agent-runtime/tools/tooltest"
 )
 
@@ -77,19 +77,62 @@ func TestBadArgumentsAndLongResultsAreExplained(t *testing.T) {
 	} {
 		assert.Contains(t, tooltest.Run(t, tool, arguments, empty).Text(), want)
 	}
-	assert.Contains(t, toolrun.Unknown("calclator", []string{"add_todo", "calculator"}).Message, ": calculator,")
 }
 
-func TestReadyMadeToolsKeepState(t *testing.T) {
-	todos, prefs := todo.Tools(), preferences.Tools()
-	state := tooltest.Seed(t, empty, todo.Key, []todo.Item{{Task: "a", Priority: "low"}})
-	state = tooltest.Run(t, todos[0], `{"task":"b"}`, state).State
-	state = tooltest.Run(t, todos[2], `{"id":2}`, state).State
-	state = tooltest.Run(t, prefs[0], `{"key":"units","value":"metric"}`, state).State
-	assert.NotNil(t, tooltest.Run(t, todos[2], `{"id":3}`, state).Error)
-	assert.JSONEq(t, `[{"id":1,"task":"a","priority":"low","done":false},{"id":2,"task":"b","priority":"medium","done":true}]`,
-		tooltest.Run(t, todos[1], "", state).Text())
-	assert.JSONEq(t, `{"units":"metric"}`, tooltest.Run(t, prefs[1], "", state).Text())
+func TestRawToolsGetValidArgumentsWithAllTheirDigits(t *testing.T) {
+	tool := tools.Raw("echo", "", []byte(`{"type":"object","properties":{"id":{"type":"integer"}}}`),
+		func(_ context.Context, arguments json.RawMessage) (any, error) { return arguments, nil })
+	assert.Contains(t, tooltest.Run(t, tool, `{"id":9007199254740993}`, empty).Text(), `"id":9007199254740993`)
+	assert.Equal(t, `error (invalid_arguments): id: want an integer, got "x"`, tooltest.Run(t, tool, `{"id":"x"}`, empty).Text())
+
+	_, err := tools.With(tool, tools.Check(func(context.Context, query) error { return nil })).Spec()
+	assert.ErrorContains(t, err, `no property "city"`)
+}
+
+func TestChecksRunInOrderBeforeApproval(t *testing.T) {
+	refuse := func(city string, err error) tools.Option {
+		return tools.Check(func(_ context.Context, in query) error {
+			if strings.Contains(in.City, city) {
+				return err
+			}
+			return nil
+		})
+	}
+	tool := tools.New("echo", "", echo, tools.NeedsApproval(),
+		refuse("a", errors.New("not a")), refuse("b", tools.Errorf(messages.CodePermissionDenied, "not b")))
+	outcome := tooltest.Run(t, tool, `{"city":"ab"}`, empty)
+	assert.Equal(t, "error (invalid_arguments): not a", outcome.Text())
+	assert.False(t, outcome.NeedsApproval)
+	assert.Equal(t, "error (permission_denied): not b", tooltest.Run(t, tool, `{"city":"b"}`, empty).Text())
+	assert.True(t, tooltest.Run(t, tool, `{"city":"c"}`, empty).NeedsApproval)
+}
+
+func TestOtherResultsBecomeJSONForModelAndHost(t *testing.T) {
+	run := func(result any) tooltest.Outcome {
+		return tooltest.Run(t, tools.New("t", "", func(context.Context, struct{}) (any, error) { return result, nil }), "", empty)
+	}
+	outcome := run([]string{"<a>"})
+	assert.Equal(t, `["<a>"]`, outcome.Text())
+	assert.Equal(t, outcome.Text(), string(outcome.Data))
+	assert.Equal(t, "plain", run(tools.Text("plain")).Text())
+	assert.Contains(t, run(math.NaN()).Text(), "the tool ran, but")
+}
+
+func TestUntypedStateKeepsLargeIntegers(t *testing.T) {
+	key := tools.NewKey[map[string]any]("ids")
+	tool := tools.New("touch", "", func(ctx context.Context, _ struct{}) (map[string]any, error) {
+		if err := key.Update(ctx, func(ids map[string]any) (map[string]any, error) { return ids, nil }); err != nil {
+			return nil, err
+		}
+		return key.Get(ctx)
+	})
+	outcome := tooltest.Run(t, tool, "", tooltest.Seed(t, empty, key, map[string]any{"a": int64(9007199254740993)}))
+	assert.Contains(t, outcome.Text(), "9007199254740993")
+	assert.Contains(t, string(outcome.State.Get("ids")), "9007199254740993")
+}
+
+func TestStateNeedsACall(t *testing.T) {
+	assert.ErrorIs(t, tools.NewKey[int]("n").Set(t.Context(), 1), tools.ErrNoCall)
 }
 
 func BenchmarkCall(b *testing.B) {
