@@ -27,6 +27,7 @@ type batch struct {
 	usage       messages.Usage
 	worked      []time.Duration // by each turn that it ends
 	startsCalls bool
+	due         time.Time // while it lingers
 
 	effects []func()
 	answers []*request
@@ -67,7 +68,7 @@ func (s *session) answer(r *request) {
 // flush sends the next batch to the store, unless one is on its way. It reports
 // whether the batch is already through, so that there may be more to do.
 func (s *session) flush() bool {
-	if s.inFlight || len(s.next.records)+len(s.next.effects)+len(s.next.answers) == 0 {
+	if s.inFlight || len(s.next.records)+len(s.next.effects)+len(s.next.answers) == 0 || s.lingers() {
 		return false
 	}
 	s.saving, s.next = s.next, s.saving
@@ -92,6 +93,20 @@ func (s *session) flush() bool {
 	}
 	s.saveElsewhere(write, s.saving.startsCalls)
 	return false
+}
+
+// linger is how long a result waits for its siblings', to share their commit.
+const linger = 2 * time.Millisecond
+
+// lingers holds back a batch that nobody waits for, while the step goes on.
+func (s *session) lingers() bool {
+	if s.sys.InlineStore || s.run == nil || len(s.next.effects)+len(s.next.answers) > 0 {
+		return false
+	}
+	if s.next.due.IsZero() {
+		s.next.due = s.now.Add(linger)
+	}
+	return !s.due(s.next.due)
 }
 
 func (s *session) saveElsewhere(write stores.Batch, startsCalls bool) {
