@@ -72,10 +72,15 @@ func BenchmarkTurn(b *testing.B) {
 }
 
 func BenchmarkWaitingTurn(b *testing.B) {
-	for b.Loop() {
-		held, err := workload.WaitingMemory(func(setup workload.Setup) (workload.Subject, error) { return workload.Runtime(setup) })
-		require.NoError(b, err)
-		b.ReportMetric(held, "B/turn")
+	build := func(setup workload.Setup) (workload.Subject, error) { return workload.Runtime(setup) }
+	for _, method := range []string{"Start", "Send"} {
+		b.Run(method, func(b *testing.B) {
+			for b.Loop() {
+				held, err := workload.WaitingMemory(build, method == "Start")
+				require.NoError(b, err)
+				b.ReportMetric(held, "B/turn")
+			}
+		})
 	}
 }
 

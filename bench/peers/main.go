@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -120,7 +121,9 @@ func (b *bench) run() (err error) {
 			return err
 		}
 	}
-	return b.row("KB held by a waiting turn, in process", workload.Sample{Wire: workload.InProcess})
+	return errors.Join(
+		b.row("KB per waiting turn, caller blocked in Send", workload.Sample{Wire: workload.InProcess}),
+		b.row("KB per waiting turn, after Start", workload.Sample{Wire: workload.InProcess, Started: true}))
 }
 
 func (b *bench) row(name string, sample workload.Sample) error {

@@ -111,13 +111,14 @@ func checkedTurn(conversation Conversation) error {
 }
 
 // WaitingMemory returns the heap and stack bytes that one turn holds while it
-// waits on an in-process model. That includes its caller's goroutine.
-func WaitingMemory(build Builder) (float64, error) {
+// waits on an in-process model. That includes its caller's goroutine, unless
+// started lets the caller leave.
+func WaitingMemory(build Builder, started bool) (float64, error) {
 	const turns = 10_000
 	var arrived sync.WaitGroup
 	arrived.Add(turns)
 	release := make(chan struct{})
-	subject, err := build(Setup{Wire: InProcess, Gate: func() {
+	subject, err := build(Setup{Wire: InProcess, Started: started, Gate: func() {
 		select {
 		case <-release:
 		default:

@@ -24,7 +24,8 @@ type Sample struct {
 	Shape   Shape
 	// Length is the least time to measure CPU for, in µs per turn. Without it the
 	// sample is of [WaitingMemory], in KB.
-	Length time.Duration
+	Length  time.Duration
+	Started bool
 }
 
 // TakeIn runs a program that calls [SampleIfAsked], and returns its figure.
@@ -59,7 +60,7 @@ func SampleIfAsked(builderOf func(subject string) Builder) {
 
 func (s Sample) take(build Builder) (float64, error) {
 	if s.Length == 0 {
-		held, err := WaitingMemory(build)
+		held, err := WaitingMemory(build, s.Started)
 		return held / 1000, err
 	}
 	subject, err := build(Setup{Wire: s.Wire, URL: s.URL})

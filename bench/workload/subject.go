@@ -77,6 +77,12 @@ func Agent(setup Setup, agent runtime.Agent, options ...runtime.Option) (Subject
 					return len(reply.Text), err
 				}
 			}
+			if setup.Started {
+				turn = func(ctx context.Context) (int, error) {
+					_, err := session.Start(ctx, Question)
+					return len(Answer), err
+				}
+			}
 			return Conversation{Turn: turn, Close: func() { _ = session.Delete(ctx) }}, session.Import(ctx, Messages(history)...)
 		},
 		Close: func() { _ = rt.Close(ctx) },

@@ -64,6 +64,8 @@ type Setup struct {
 	URL string
 	// Gate, if set, is called by an in-process model before each reply.
 	Gate func()
+	// Started has this runtime's callers use Start and leave. No peer has such a call.
+	Started bool
 }
 
 // Subject is one implementation of the turn.
