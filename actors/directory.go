@@ -52,6 +52,7 @@ type directory struct {
 
 	unreleased []stores.Lease
 	releasing  bool
+	doubted    int64 // the owner's, as of the last sweep
 
 	draining, halted bool
 	drained          chan struct{}
@@ -97,6 +98,7 @@ func (d *directory) Receive(ctx actor.Context) {
 			return // the next sweep tries again
 		}
 	case sweep:
+		d.reportLapse()
 		d.evictIdleFor(d.sys.Limits.IdleTime)
 	case drain:
 		d.draining, d.drained = true, message.done
@@ -250,6 +252,21 @@ func (d *directory) releaseLeases() {
 		}
 		d.sys.send(d.self, outcome)
 	})
+}
+
+// reportLapse has the busy sessions check their leases, so that a call which
+// another process has given up for lost does not run on here.
+func (d *directory) reportLapse() {
+	doubted := d.sys.owner.doubted.Load()
+	if doubted == d.doubted {
+		return
+	}
+	d.doubted = doubted
+	for _, e := range d.entries {
+		if e.pid != nil && e.idleAt == nil {
+			d.tell(e, leaseLapsed{})
+		}
+	}
 }
 
 func (d *directory) haltAll() (busy int) {

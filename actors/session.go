@@ -16,6 +16,8 @@ import (
 type (
 	// halt is from the directory, when Close has run out of time.
 	halt struct{}
+	// leaseLapsed is from the directory, after the process was paused or cut off.
+	leaseLapsed struct{}
 	// storeAnswered is from the goroutine of a load, an append or a delete.
 	storeAnswered struct {
 		mayComeLate
@@ -108,6 +110,10 @@ func (s *session) Receive(ctx actor.Context) {
 	case halt:
 		s.wake()
 		s.halt()
+	case leaseLapsed:
+		if s.wake(); s.loaded && !s.blocked {
+			s.confirmLease()
+		}
 	case storeAnswered:
 		if message.fence == s.fence {
 			message.then()

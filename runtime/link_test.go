@@ -80,3 +80,23 @@ func TestOwnerThatWasCutOffAnswersNothingFromMemory(t *testing.T) {
 		require.NoError(t, (<-turn).err)
 	})
 }
+
+func TestOwnerThatWasCutOffStopsTheCallsThatItHasLost(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		shared := memory.New()
+		flaky := &faultyStore{Store: shared}
+		agent, offer := runtime.Agent{Model: callsThenAnswers(calls("long"))}, runtime.WithTools(noter("long", 50*time.Second))
+		stale := start(t, agent, offer, runtime.WithStore(flaky))
+		lost, kept := sendAside(t.Context(), stale.Session("lost"), "go"), sendAside(t.Context(), stale.Session("kept"), "go")
+
+		flaky.cut.Store(true)
+		time.Sleep(7 * time.Second)
+		wait(t, start(t, agent, offer, runtime.WithStore(shared)).Session("lost"), 0)
+		flaky.cut.Store(false)
+		time.Sleep(3 * time.Second)
+
+		assert.Len(t, stale.Stats().RunningCalls, 1)
+		require.ErrorIs(t, (<-lost).err, runtime.ErrInUse)
+		assert.Equal(t, []messages.Code{""}, codes((<-kept).Reply))
+	})
+}
