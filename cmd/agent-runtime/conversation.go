@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/terminal"
+	"github.com/agentruntime/agent-runtime/messages"
+	"github.com/agentruntime/agent-runtime/runtime"
+)
+
+// conversation is one session, as a command drives and shows it.
+type conversation struct {
+	*app
+	session runtime.Session
+	limits  runtime.Limits
+}
+
+// withSession is withRuntime for a command that works on one session.
+func (a *app) withSession(ctx context.Context, needs needs, id string, work func(conversation) error) error {
+	return a.withRuntime(ctx, needs, func(rt *runtime.Runtime) error {
+		return work(conversation{app: a, session: rt.Tenant(a.tenant).Session(id), limits: rt.Limits()})
+	})
+}
+
+// send gives the session a message, and follows its turn.
+func (c conversation) send(ctx context.Context, text string, options ...runtime.SendOption) (accepted runtime.Reply, err error) {
+	err = c.whenFree(ctx, func() (err error) {
+		// Once the message is stored its turn must be followed, if only to cancel it.
+		accepted, err = c.session.Start(context.WithoutCancel(ctx), text, options...)
+		return err
+	})
+	if accepted.Turn == 0 {
+		return accepted, err
+	}
+	return c.follow(ctx, accepted.Turn, accepted.Turn)
+}
+
+// follow shows a turn's events after a cursor, and then its reply. Turn 0 is
+// the latest message's. If ctx ends, the turn is cancelled.
+func (c conversation) follow(ctx context.Context, turn, after int64) (reply runtime.Reply, err error) {
+	watching, stopWatching := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stopWatching(nil)
+	defer context.AfterFunc(ctx, func() {
+		if err := c.session.CancelTurn(watching, turn); err != nil {
+			stopWatching(err)
+		}
+	})()
+	view := newTurnView(c.app)
+	err = c.whenFree(ctx, func() error {
+		for event, err := range c.session.StreamTurn(watching, turn, after) {
+			if err != nil {
+				return cmp.Or(context.Cause(watching), err)
+			}
+			view.show(event)
+			if after = max(after, event.Seq); event.Reply != nil {
+				reply = *event.Reply
+			}
+		}
+		return nil
+	})
+	return reply, errors.Join(err, view.finish(reply))
+}
+
+// whenFree repeats a request while another process holds the session, for as
+// long as a dead one's lease could last.
+func (c conversation) whenFree(ctx context.Context, request func() error) error {
+	const pause = 100 * time.Millisecond
+	deadline := time.Now().Add(c.limits.LeaseTime + pause)
+	for first := true; ctx.Err() == nil; first = false {
+		last := time.Now().After(deadline)
+		switch err := request(); {
+		case !errors.Is(err, runtime.ErrInUse):
+			return err
+		case last:
+			return fmt.Errorf("%w, which is still running; stop it, or if it is a server, use its HTTP API", err)
+		case first:
+			c.note("Another process holds session %s. Waiting up to %v to see whether it has died.", c.session.ID(), c.limits.LeaseTime)
+		}
+		time.Sleep(pause)
+	}
+	return ctx.Err()
+}
+
+// info is the session's info, with an error that names a missing session.
+func (c conversation) info(ctx context.Context) (runtime.Info, error) {
+	info, err := c.session.Info(ctx)
+	return info, c.named(err)
+}
+
+func (c conversation) named(err error) error {
+	if errors.Is(err, runtime.ErrNotFound) {
+		return messages.Errorf(messages.CodeNotFound, "there is no session %q", c.session.ID())
+	}
+	return err
+}
+
+// leavePending says which calls wait for a person, and how to answer them later.
+func (c conversation) leavePending(reply runtime.Reply) {
+	if reply.Queued {
+		c.note("The message is queued behind an earlier one that awaits approval.")
+	}
+	for _, call := range reply.Pending {
+		c.note("\n%s awaits approval:\n%s\nAnswer with one of:\n  %s\n  %s", call.Name, exactArguments(call),
+			c.commandLine("sessions approve", c.session.ID(), call.ID), c.commandLine("sessions deny", c.session.ID(), call.ID))
+	}
+}
+
+// exactArguments shows all of a call's arguments, with nothing hidden or cut.
+func exactArguments(call messages.Call) string { return "  " + terminal.JSON(indented(call.Arguments)) }
