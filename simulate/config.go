@@ -25,6 +25,7 @@ const (
 	// maxSessions bounds the sessions at work at once. With a rate, later arrivals
 	// wait, and their latency shows it.
 	maxSessions = 1_000_000
+	maxRate     = 100_000
 	maxIdle     = 100_000_000
 	maxTurns    = 100_000
 	maxLatency  = time.Hour
@@ -92,6 +93,8 @@ type Config struct {
 	// ReplayCommand words the Replay of a [Violation], for a session's number or 0
 	// for the whole run. The default names the fields of Config to set.
 	ReplayCommand func(session int) string
+
+	maxWaiting int64 // for tests
 }
 
 // Invariant is a rule of the caller's own that every session must keep.
@@ -110,7 +113,7 @@ func (c *Config) complete() error {
 		within("idle sessions", c.Idle, maxIdle),
 		within("latency", c.Latency, maxLatency),
 		within("faults", c.Faults, 1),
-		within("rate", c.Rate, maxSessions),
+		within("rate", c.Rate, maxRate),
 		notNegative("duration", c.Duration),
 		notNegative("patience", c.Patience),
 		notNegative("the session to replay", c.Replay),

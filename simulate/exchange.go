@@ -3,6 +3,8 @@ package simulate
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/messages"
@@ -15,8 +17,11 @@ type exchange struct {
 	text     string
 	options  []runtime.SendOption
 	streamed bool
+	leaves   bool // rather than wait
 	fault    Fault
-	delay    time.Duration // until the fault
+	// A cancel or a restart comes after delay, or with midCall as soon as a tool runs.
+	delay   time.Duration
+	midCall bool
 
 	planned       time.Time
 	firstText     time.Duration
@@ -40,9 +45,9 @@ func (s *eventSum) add(event *messages.Event) {
 	s.count, s.last, s.hash = s.count+1, event.Seq, mix(s.hash+uint64(event.Seq), string(event.Type))
 }
 
-func (e *exchange) begin() {
+func (e *exchange) begin() (inFlight int64) {
 	e.beganOn, e.outsideBefore = e.current.Load(), e.timeOutside()
-	e.tally.inFlight.add(1)
+	return e.tally.inFlight.add(1)
 }
 
 // start returns the message's turn as soon as it is stored, or 0 after a failure.
@@ -66,27 +71,32 @@ func (e *exchange) hangUp(ctx context.Context) {
 }
 
 // await sends the message if need be, and follows its turn to the end through
-// approvals and restarts.
-func (e *exchange) await(ctx context.Context) {
-	defer e.tally.inFlight.add(-1)
+// approvals and restarts. A user who leaves does so again after giving approvals.
+func (e *exchange) await(ctx context.Context) (over bool) {
 	reply := new(runtime.Reply)
 	err := e.ask(ctx, e.id, func(session runtime.Session) error {
 		for {
-			err := e.listen(ctx, session, reply)
-			if err == nil && reply.Status == messages.StatusAwaitingApproval {
-				err = e.answerApprovals(ctx, session, reply.Pending)
-				if err == nil {
-					continue
-				}
+			if err := e.listen(ctx, session, reply); err != nil || reply.Status != messages.StatusAwaitingApproval {
+				return err
 			}
-			return err
+			e.expectRecall()
+			if err := e.answerApprovals(ctx, session, reply.Pending); err != nil || e.leaves && !slices.ContainsFunc(reply.Pending, isSubAgents) {
+				return err
+			}
 		}
 	})
+	if err == nil && reply.Status == messages.StatusAwaitingApproval {
+		return false
+	}
 	if e.fail(ctx, "waiting for an answer", CheckRequests, err); err == nil {
 		e.status, e.answer = reply.Status, reply.Text
 		e.count(reply)
 	}
+	e.tally.inFlight.add(-1)
+	return true
 }
+
+func isSubAgents(call messages.Call) bool { return strings.Contains(call.ID, ".") }
 
 // listen waits for a reply once. The failure of the turn itself is no error.
 func (e *exchange) listen(ctx context.Context, session runtime.Session, reply *runtime.Reply) (err error) {
@@ -123,7 +133,7 @@ func (e *exchange) read(ctx context.Context, session runtime.Session, reply *run
 		case event.Seq != 0:
 			e.acknowledged(event.Turn)
 			e.events.add(&event)
-		case event.Type == messages.EventTextDelta && e.firstText == 0:
+		case event.Type == messages.EventTextDelta && e.firstText == 0 && !e.leaves:
 			e.firstText = time.Since(e.planned)
 		}
 		if event.Reply != nil {
@@ -141,11 +151,12 @@ func (e *exchange) acknowledged(turn int64) {
 	e.turn = turn
 }
 
-// answerApprovals denies one call in five. The answer depends on the call alone,
+// answerApprovals denies a call as a fault. The answer depends on the call alone,
 // so it is the same from every message that the call holds up.
 func (e *exchange) answerApprovals(ctx context.Context, session runtime.Session, pending []messages.Call) (err error) {
 	for _, call := range pending {
-		if newDice(e.Seed, mix(mix(uint64(e.number), call.Name), string(call.Arguments))).IntN(5) == 0 {
+		if newDice(e.Seed, mix(mix(uint64(e.number), call.Name), string(call.Arguments))).Float64() < e.Faults {
+			e.tally.caused(FaultDenial)
 			err = session.Deny(ctx, call.ID, "a simulated denial")
 		} else {
 			err = session.Approve(ctx, call.ID)

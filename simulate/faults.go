@@ -24,8 +24,11 @@ const (
 	FaultUnknownTool  Fault = "unknown_tool"
 )
 
-// The faults of a call. Each writes state that must not be kept, in place of running the tool.
+// The faults of a call.
 const (
+	// FaultDenial refuses a call that needs approval. The others write state that must
+	// not be kept, in place of running the tool.
+	FaultDenial    Fault = "denial"
 	FaultToolError Fault = "tool_error"
 	FaultPanic     Fault = "panic"
 	// FaultHang lasts until the call times out, but no more than 3 s.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/actors"
@@ -26,45 +27,53 @@ var (
 )
 
 // answerRequest never calls the model that it is given.
-func (s *simulation) answerRequest(ctx context.Context, request *models.Request, _ models.Model) (*models.Response, error) {
+func (h *host) answerRequest(ctx context.Context, request *models.Request, _ models.Model) (*models.Response, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	ledger := s.ledgerOf(request.Session.ID)
+	ledger := h.ledgerOf(request.Session.ID)
 	if err := checkPairs(request.Messages); err != nil {
-		s.violate(CheckPairedCalls, request.Session.ID, ledger.number, "in a model request, %v", err)
+		h.violate(CheckPairedCalls, request.Session.ID, ledger.number, "in a model request, %v", err)
 	}
 	key, _ := stepOf(request.Messages)
 	ledger.beginRequest(key)
 	defer ledger.end()
-	response, err := s.model.Generate(ctx, request)
+	response, err := h.model.Generate(ctx, request)
 	if refusal, ok := errors.AsType[*models.Error](err); ok && refusal.Code == codeUnpaired {
-		s.violate(CheckPairedCalls, request.Session.ID, ledger.number, "on the wire, %s", refusal.Message)
+		h.violate(CheckPairedCalls, request.Session.ID, ledger.number, "on the wire, %s", refusal.Message)
+	}
+	if err != nil || len(response.Message.Calls) == 0 || slices.ContainsFunc(response.Message.Calls, h.mayNeedPerson) {
+		ledger.recall()
 	}
 	return response, err
 }
 
+func (h *host) mayNeedPerson(call messages.Call) bool {
+	tool := h.current.Load().tools[call.Name]
+	return tool.NeedsApproval || tool.Agent != ""
+}
+
 // answerCall calls the tool only if the configuration names it.
-func (s *simulation) answerCall(ctx context.Context, arguments json.RawMessage, tool tools.Handler) (tools.Output, error) {
+func (h *host) answerCall(ctx context.Context, arguments json.RawMessage, tool tools.Handler) (tools.Output, error) {
 	call := tools.CallFrom(ctx)
-	ledger := s.ledgerOf(call.Session)
+	ledger := h.ledgerOf(call.Session)
 	step := ledger.beginCall()
 	defer ledger.end()
-	d := newDice(s.Seed, mix(mix(step, call.Tool), string(arguments)))
+	d := newDice(h.Seed, mix(mix(step, call.Tool), string(arguments)))
 	run := toolRun{callID: call.ID}
-	switch fault := d.fault(s.Faults, callFaults); {
+	switch fault := d.fault(h.Faults, callFaults); {
 	case fault != "":
 		ledger.ran(run)
-		s.tally.caused(fault)
+		h.tally.caused(fault)
 		return tools.Output{}, misbehave(ctx, fault)
-	case actors.Matches(s.Pure, call.Tool):
+	case actors.Matches(h.Pure, call.Tool):
 		run.again = func(ctx context.Context) error {
 			_, err := tool(ctx, arguments)
 			return err
 		}
-	case !actors.Matches(s.Real, call.Tool):
-		run.again = fakeChange(d, call.ID, s.Faults > 0)
-		tool = fakeTool(d.around(s.Latency/10), run.again)
+	case !actors.Matches(h.Real, call.Tool):
+		run.again = fakeChange(d, call.ID, h.Faults > 0)
+		tool = fakeTool(d.around(h.Latency/10), run.again)
 	}
 	ledger.ran(run)
 	return tool(ctx, arguments)

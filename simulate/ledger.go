@@ -17,8 +17,12 @@ type ledger struct {
 
 	mu sync.Mutex
 	// step is the key of the latest model request, from which its calls draw their faults.
-	step uint64
-	runs []toolRun
+	step   uint64
+	runs   []toolRun
+	called chan struct{}
+	// comeBack brings back a user who has left. recalled is for one who is about to.
+	comeBack *time.Timer
+	recalled bool
 	// outside is the time during which the model or any tool was at work.
 	outside time.Duration
 	working int
@@ -56,7 +60,19 @@ func (l *ledger) beginCall() (step uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.begin()
+	if l.called != nil {
+		close(l.called)
+		l.called = nil
+	}
 	return l.step
+}
+
+// nextCall returns a channel that is closed when a tool next begins.
+func (l *ledger) nextCall() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.called = make(chan struct{})
+	return l.called
 }
 
 func (l *ledger) begin() {
@@ -71,6 +87,32 @@ func (l *ledger) end() {
 	if l.working--; l.working == 0 {
 		l.outside += time.Since(l.since)
 	}
+}
+
+// expectRecall forgets earlier recalls. Call it before whatever could cause the next.
+func (l *ledger) expectRecall() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recalled = false
+}
+
+// awaitRecall runs then on a new goroutine, after a recall or else the longest wait.
+func (l *ledger) awaitRecall(longest time.Duration, then func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.recalled {
+		longest = 0
+	}
+	l.comeBack = time.AfterFunc(longest, then)
+}
+
+func (l *ledger) recall() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.comeBack != nil && l.comeBack.Stop() {
+		l.comeBack.Reset(0)
+	}
+	l.comeBack, l.recalled = nil, true
 }
 
 func (l *ledger) ran(run toolRun) {

@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	goruntime "runtime"
 	"strconv"
@@ -13,49 +14,71 @@ import (
 	"github.com/agentruntime/agent-runtime/messages"
 )
 
+const (
+	// maxWaiting bounds the turns whose users wait in Send or Stream. A waiting
+	// goroutine's stack outweighs the turn, so the users of any more leave after
+	// Start and come back for the answer.
+	maxWaiting = 2000
+	// maxOpening bounds the users on their way to a first message, for the same reason.
+	maxOpening = 256
+)
+
+// crowd is the simulated users.
+type crowd struct {
+	*host
+	// ctx ends when the run is interrupted, and open also when its Duration is over.
+	// No message is sent after that.
+	ctx, open context.Context
+	seats     chan struct{} // one for each session at work
+	opening   chan struct{}
+	present   sync.WaitGroup
+}
+
 // load returns when every session has ended.
 func (h *host) load(ctx context.Context) {
-	// No session begins, and no message is sent, once open has ended.
-	open := ctx
+	c := &crowd{host: h, ctx: ctx, open: ctx, seats: make(chan struct{}, h.Sessions), opening: make(chan struct{}, maxOpening)}
+	if h.Rate > 0 {
+		c.seats = make(chan struct{}, maxSessions)
+	}
 	if h.Duration > 0 {
 		var cancel context.CancelFunc
-		open, cancel = context.WithTimeout(ctx, h.Duration)
+		c.open, cancel = context.WithTimeout(ctx, h.Duration)
 		defer cancel()
 	}
-	if h.Rate > 0 {
-		h.arrive(ctx, open)
-		return
-	}
-	var users sync.WaitGroup
-	defer users.Wait()
-	for first := 1; first <= h.Sessions && open.Err() == nil; first++ {
-		users.Go(func() {
-			h.converse(ctx, open, max(first, h.Replay), time.Now())
-			for number := first + h.Sessions; h.Duration > 0 && open.Err() == nil; number += h.Sessions {
-				h.converse(ctx, open, number, time.Now())
-			}
-		})
+	defer context.AfterFunc(ctx, c.recallAll)()
+	defer c.present.Wait()
+	began := time.Now()
+	for number := 1; h.Duration > 0 || number <= h.Sessions; number++ {
+		planned, admitted := c.admit(began, number)
+		if !admitted {
+			return
+		}
+		c.present.Add(1)
+		go c.newUser(max(number, h.Replay)).arrive(planned)
 	}
 }
 
-// arrive starts sessions by the clock. Each is told its planned start, so time
-// lost here counts as latency.
-func (h *host) arrive(ctx, open context.Context) {
+// admit waits until a session may begin. With a rate its start is planned by the
+// clock, so that any time lost here counts as latency.
+func (c *crowd) admit(began time.Time, number int) (planned time.Time, admitted bool) {
 	const longest = float64(100 * 365 * 24 * time.Hour)
-	var users errgroup.Group
-	users.SetLimit(maxSessions)
-	began := time.Now()
-	for number := 1; h.Duration > 0 || number <= h.Sessions; number++ {
-		planned := began.Add(time.Duration(min(float64(number-1)/h.Rate*float64(time.Second), longest)))
-		if sleep(open, time.Until(planned)) != nil {
-			break
-		}
-		users.Go(func() error {
-			h.converse(ctx, open, number, planned)
-			return nil
-		})
+	if c.Rate > 0 {
+		planned = began.Add(time.Duration(min(float64(number-1)/c.Rate*float64(time.Second), longest)))
+		_ = sleep(c.open, time.Until(planned))
 	}
-	_ = users.Wait()
+	for _, limit := range []chan struct{}{c.seats, c.opening} {
+		select {
+		case limit <- struct{}{}:
+		case <-c.open.Done():
+		}
+	}
+	return cmp.Or(planned, time.Now()), c.open.Err() == nil
+}
+
+func (c *crowd) recallAll() {
+	for _, found := range c.ledgers.Range {
+		found.(*ledger).recall()
+	}
 }
 
 // storeIdleSessions gives each one short exchange, and returns the memory that one then takes.

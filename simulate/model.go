@@ -80,6 +80,8 @@ func (m *Model) Generate(ctx context.Context, request *models.Request) (*models.
 
 var errRefused = &models.Error{Status: http.StatusBadRequest, Code: "simulated", Message: "a simulated refusal"}
 
+const maxSteps = 4
+
 // plannedReply is what the model will say, and how.
 type plannedReply struct {
 	key   uint64
@@ -91,7 +93,6 @@ type plannedReply struct {
 }
 
 func (m *Model) plan(request *models.Request) *plannedReply {
-	const maxSteps = 4
 	key, step := stepOf(request.Messages)
 	d := newDice(m.config.Seed, key)
 	reply := &plannedReply{key: key, fault: d.fault(m.config.Faults, modelFaults), took: d.around(m.config.Latency), input: sizeOf(request)}
@@ -127,12 +128,23 @@ func stepOf(history []*messages.Message) (key uint64, step int) {
 	for _, message := range slices.Backward(history) {
 		switch message.Role {
 		case messages.RoleUser:
-			return mix(uint64(step), message.Text()), step
+			text := message.Text()
+			if isSummary(text) {
+				step += maxSteps
+			}
+			return mix(uint64(step), text), step
 		case messages.RoleAssistant:
 			step++
 		}
 	}
 	return uint64(step), step
+}
+
+// isSummary goes by the model's own words. A summary hides how many steps a turn
+// has had, so the model answers after one, or it might never stop.
+func isSummary(text string) bool {
+	const opening = 18
+	return slices.ContainsFunc(answers, func(answer string) bool { return strings.Contains(text, answer[:opening]) })
 }
 
 func sizeOf(request *models.Request) int {

@@ -132,11 +132,12 @@ func ratio(a, b float64) float64 {
 // level is a count that remembers its highest value.
 type level struct{ now, peak atomic.Int64 }
 
-func (l *level) add(change int64) {
-	now := l.now.Add(change)
+func (l *level) add(change int64) (now int64) {
+	now = l.now.Add(change)
 	for peak := l.peak.Load(); now > peak && !l.peak.CompareAndSwap(peak, now); {
 		peak = l.peak.Load()
 	}
+	return now
 }
 
 // histogram holds microseconds, up to a day, to within 1%.

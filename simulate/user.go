@@ -1,8 +1,10 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"runtime/pprof"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -11,36 +13,63 @@ import (
 	"github.com/agentruntime/agent-runtime/runtime"
 )
 
+var errStuck = errors.New("the user's patience has run out")
+
 // user is the simulated person behind one session.
 type user struct {
-	*host
+	*crowd
 	ledger
-	id   string
-	sent []*exchange
+	id       string
+	sent     []*exchange
+	hasBegun bool
 	// gaveUp is set once a message has met a violation that leaves nothing to audit.
 	gaveUp atomic.Bool
 }
 
-// converse plays one session's script, audits the session, and deletes it.
-func (h *host) converse(ctx, open context.Context, number int, planned time.Time) {
-	u := &user{host: h, id: "sim-" + strconv.Itoa(number)}
+func (c *crowd) newUser(number int) *user {
+	u := &user{crowd: c, id: "sim-" + strconv.Itoa(number)}
 	u.number = number
-	h.ledgers.Store(u.id, &u.ledger)
-	defer h.ledgers.Delete(u.id)
-	h.tally.active.add(1)
-	defer h.tally.active.add(-1)
+	return u
+}
 
-	for len(u.sent) < h.Turns && open.Err() == nil && !u.gaveUp.Load() {
-		u.play(ctx, u.compose(planned))
-		planned = time.Now()
-	}
-	if len(u.sent) > 0 && ctx.Err() == nil {
-		u.finish(ctx)
+func (u *user) arrive(planned time.Time) {
+	u.ledgers.Store(u.id, &u.ledger)
+	u.tally.active.add(1)
+	u.converse(planned)
+}
+
+// begun lets another user arrive.
+func (u *user) begun() {
+	if !u.hasBegun {
+		u.hasBegun = true
+		<-u.opening
 	}
 }
 
-func (u *user) finish(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, u.Patience)
+// converse plays the rest of the script, audits the session and deletes it. If
+// the user leaves meanwhile, another goroutine does the rest.
+func (u *user) converse(planned time.Time) {
+	for ; len(u.sent) < u.Turns && u.open.Err() == nil && !u.gaveUp.Load(); planned = time.Now() {
+		if !u.play(u.compose(planned)) {
+			return
+		}
+	}
+	u.begun()
+	if len(u.sent) > 0 && u.ctx.Err() == nil {
+		u.finish()
+	}
+	u.ledgers.Delete(u.id)
+	u.tally.active.add(-1)
+	<-u.seats
+	u.present.Done()
+}
+
+func (u *user) patient(since time.Time) (context.Context, context.CancelFunc) {
+	return context.WithDeadlineCause(u.ctx, since.Add(u.Patience), errStuck)
+}
+
+func (u *user) finish() {
+	ctx, cancel := u.patient(time.Now())
 	defer cancel()
 	if !u.gaveUp.Load() {
 		u.fail(ctx, "reading the session", CheckEvents, u.audit(ctx, u.id))
@@ -60,6 +89,7 @@ func (u *user) compose(planned time.Time) *exchange {
 		user: u, text: key + ": " + pick(d, questions), planned: planned,
 		streamed: d.IntN(2) == 0,
 		fault:    d.fault(u.Faults, messageFaults),
+		midCall:  d.IntN(2) == 0,
 		delay:    time.Duration(d.Float64() * 2 * float64(u.Latency)),
 	}
 	if u.Faults > 0 { // only then is a message ever sent twice
@@ -69,15 +99,43 @@ func (u *user) compose(planned time.Time) *exchange {
 	return e
 }
 
-// play sends a message, causes its fault, and waits for the answer.
-func (u *user) play(ctx context.Context, e *exchange) {
-	ctx, cancel := context.WithTimeout(ctx, u.Patience)
+// play sends a message, causes its fault, and waits for the answer, unless the user leaves.
+func (u *user) play(e *exchange) (answered bool) {
+	ctx, cancel := u.patient(e.planned)
 	defer cancel()
-	e.begin()
+	if inFlight := e.begin(); e.fault == "" && inFlight > cmp.Or(u.maxWaiting, maxWaiting) {
+		u.expectRecall()
+		e.turn, e.leaves = e.start(ctx), true
+		u.begun()
+		u.leave(e)
+		return false
+	}
+	u.begun()
 	if e.fault == "" {
 		e.await(ctx)
 	} else {
 		u.playWithFault(ctx, e)
+	}
+	return true
+}
+
+// leave holds no goroutine until the model's last reply or a call that needs
+// approval recalls the user. For a turn that ends otherwise, as by a budget, the
+// user comes back unasked, and late.
+func (u *user) leave(e *exchange) {
+	u.awaitRecall(time.Second+10*u.Latency, func() {
+		pprof.SetGoroutineLabels(u.ctx)
+		ctx, cancel := u.patient(e.planned)
+		answered := e.await(ctx)
+		cancel()
+		if answered {
+			u.converse(time.Now())
+		} else {
+			u.leave(e)
+		}
+	})
+	if u.ctx.Err() != nil {
+		u.recall()
 	}
 }
 
@@ -86,10 +144,18 @@ func (u *user) playWithFault(ctx context.Context, e *exchange) {
 	defer aside.Wait()
 	unanswered, answered := context.WithCancel(ctx)
 	defer answered()
+	var called <-chan struct{}
+	if e.midCall {
+		called = u.nextCall()
+	}
 	later := func(act func()) {
 		aside.Go(func() {
-			if sleep(unanswered, e.delay) == nil {
+			select {
+			case <-called:
 				act()
+			case <-time.After(e.delay):
+				act()
+			case <-unanswered.Done():
 			}
 		})
 	}
@@ -144,13 +210,13 @@ func (u *user) fail(ctx context.Context, doing, check string, err error) {
 		return
 	}
 	u.gaveUp.Store(true)
-	switch ctx.Err() {
+	switch context.Cause(ctx) {
 	case nil:
 		if errors.Is(err, runtime.ErrNotFound) {
 			check = CheckMessages
 		}
 		u.violate(check, u.id, u.number, "%s: %v", doing, err)
-	case context.DeadlineExceeded:
+	case errStuck:
 		u.violate(CheckProgress, u.id, u.number, "%s took over %v: %v", doing, u.Patience, err)
 	}
 }

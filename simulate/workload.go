@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentruntime/agent-runtime/messages"
+	"github.com/agentruntime/agent-runtime/runtime"
 	"github.com/agentruntime/agent-runtime/tools"
 	"github.com/agentruntime/agent-runtime/tools/calculator"
 	"github.com/agentruntime/agent-runtime/tools/preferences"
@@ -35,6 +37,12 @@ func (c *Config) useBuiltInWorkload() {
 	arguments := map[string][]json.RawMessage{"complete_todo": {json.RawMessage(`{"id":1}`)}}
 	maps.Copy(arguments, c.Arguments)
 	c.Arguments = arguments
+	c.Agents = []runtime.Agent{{Prepare: func(_ context.Context, step *runtime.Step) error {
+		if step.State.Same(messages.State{}, todo.Key.Name()) { // the list is empty
+			step.Hide("complete_todo")
+		}
+		return nil
+	}}}
 	if c.Faults > 0 { // so that a hang ends by a real timeout
 		c.Limits.ToolTimeout = cmp.Or(c.Limits.ToolTimeout, time.Second+c.Latency)
 	}

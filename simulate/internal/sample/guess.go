@@ -26,6 +26,8 @@ type guesser struct {
 	*rand.Rand
 	root   gjson.Result
 	budget int
+	// takesHints goes by examples, formats and names, which can mislead.
+	takesHints bool
 }
 
 // shape is the keywords that apply to one value, with references and branches resolved.
@@ -50,8 +52,7 @@ func (g *guesser) value(name string, depth int, schemas ...gjson.Result) json.Ra
 	if choices := s.keywords["enum"].Array(); len(choices) > 0 {
 		return json.RawMessage(pick(g, choices).Raw)
 	}
-	// An example can be wrong, so some guesses do without.
-	if examples := s.keywords["examples"].Array(); len(examples) > 0 && g.IntN(8) > 0 {
+	if examples := s.keywords["examples"].Array(); len(examples) > 0 && g.takesHints {
 		return json.RawMessage(pick(g, examples).Raw)
 	}
 	switch kind := g.kind(s, depth); kind {

@@ -50,7 +50,7 @@ func For(document json.RawMessage) []json.RawMessage {
 	if validator, err := schema.Compile(document); err == nil {
 		g := &guesser{Rand: rand.New(rand.NewPCG(1, 1)), root: gjson.ParseBytes(document)}
 		for attempt := 0; attempt < attempts && len(samples) < wanted; attempt++ {
-			g.budget = maxValues
+			g.budget, g.takesHints = maxValues, attempt < attempts/2 || samples != nil && g.takesHints
 			guess, err := json.Marshal(g.value("", 0, g.root))
 			if err == nil && validator.Validate(guess) == nil {
 				samples = append(samples, guess)

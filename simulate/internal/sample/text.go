@@ -36,7 +36,7 @@ func (g *guesser) text(s *shape, name string) string {
 		return "c2FtcGxl"
 	}
 	for _, hint := range []string{s.keywords["format"].Str, strings.ToLower(name[strings.LastIndexByte(name, '_')+1:])} {
-		if layout := formats[hint]; layout != "" && g.IntN(16) > 0 { // a name is only a hint
+		if layout := formats[hint]; layout != "" && g.takesHints {
 			return fmt.Sprintf(layout, 10+g.IntN(19))
 		}
 	}
