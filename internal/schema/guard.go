@@ -18,6 +18,10 @@ const (
 	stepsPerByte = 8
 )
 
+// maxTotalDepth bounds memory, since the library copies a value's whole path
+// into the error of every alternative that it tries.
+const maxTotalDepth = 4_000_000
+
 var errTooIntricate = errors.New("want less nesting or fewer items: checking this value against the schema takes too many steps")
 
 // guard is one compiled copy of a schema, which bounds the work of one
@@ -85,12 +89,31 @@ func (g *guard) counting(format *jsonschema.Format) *jsonschema.Format {
 
 // validate checks doc, which was parsed from size bytes.
 func (g *guard) validate(doc any, size int) error {
+	if totalDepth(doc, 0) > maxTotalDepth {
+		return errTooIntricate
+	}
 	g.stepsLeft, g.matching, g.verdicts, g.gaveUp = baseSteps+size*stepsPerByte, 0, map[visit]error{}, nil
 	err := g.root.Validate(doc)
 	if g.verdicts = nil; g.gaveUp != nil {
 		return g.gaveUp // even if err is nil, as it can be under "not"
 	}
 	return err
+}
+
+// totalDepth sums the depths of value and of all that it holds.
+func totalDepth(value any, depth int) int {
+	total := depth
+	switch value := value.(type) {
+	case map[string]any:
+		for _, member := range value {
+			total += totalDepth(member, depth+1)
+		}
+	case []any:
+		for _, item := range value {
+			total += totalDepth(item, depth+1)
+		}
+	}
+	return total
 }
 
 // remembered stands in for a referenced schema, and applies it only once to

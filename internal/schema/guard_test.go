@@ -57,6 +57,9 @@ func TestWorkThatCannotBeSharedIsBounded(t *testing.T) {
 	validator := compiled(t, `{"unevaluatedProperties":false,"anyOf":`+operators+`}`)
 	assert.ErrorContains(t, validator.Validate(nested(`{"op":"exp","of":`, `1`, `}`)), "too many steps")
 	assert.NoError(t, validator.Validate([]byte(`{"op":"exp","of":1}`)))
+
+	deepAndWide := nested(`[`, strings.Repeat("1,", 50_000)+"1", `]`)
+	assert.ErrorContains(t, compiled(t, `{"items":{"$ref":"#"}}`).Validate(deepAndWide), "less nesting")
 }
 
 func TestPatternsFromJavaScriptWork(t *testing.T) {

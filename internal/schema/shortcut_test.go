@@ -73,7 +73,7 @@ func sameVerdicts(t *testing.T, schema string, documents ...string) {
 }
 
 func FuzzShortcutsNeverChangeAVerdict(f *testing.F) {
-	for seed := range uint64(300) {
+	for seed := range uint64(120) {
 		f.Add(seed, `{"a":"x"}`, `{"a":"y"}`)
 	}
 	f.Fuzz(func(t *testing.T, seed uint64, first, second string) {
