@@ -48,9 +48,10 @@ func parseCall(object gjson.Result, tools []*messages.ToolDefinition) (call mess
 		ok = asAsked && offered && len(object.Map()) == 1
 	}
 	call = messages.Call{Name: name, Arguments: json.RawMessage(arguments.Raw)}
-	if arguments.Type == gjson.String {
+	switch arguments.Type {
+	case gjson.String:
 		call.Arguments = json.RawMessage(arguments.Str)
-	} else if arguments.Type == gjson.Null {
+	case gjson.Null:
 		call.Arguments = json.RawMessage("{}")
 	}
 	return call, ok
