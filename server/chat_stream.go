@@ -86,7 +86,7 @@ func (c *chatStream) begin() {
 
 func (c *chatStream) sendDelta(field, text string) {
 	c.begin()
-	c.out.send(func(b *bytes.Buffer) {
+	c.out.send(true, func(b *bytes.Buffer) {
 		b.WriteString(c.before)
 		b.WriteString(field)
 		b.Write(quote(b.AvailableBuffer(), text))
@@ -96,7 +96,7 @@ func (c *chatStream) sendDelta(field, text string) {
 
 func (c *chatStream) finish(reply *messages.Reply, withUsage bool) {
 	c.begin()
-	c.out.send(func(b *bytes.Buffer) {
+	c.out.send(false, func(b *bytes.Buffer) {
 		writeData(b, chatChunk{chatHeading: c.heading, Choices: []chunkChoice{{FinishReason: new(finishReason(reply))}}})
 		if withUsage {
 			writeData(b, chatChunk{chatHeading: c.heading, Usage: new(usageOf(reply))})

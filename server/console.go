@@ -39,7 +39,7 @@ func serveConsole(x *exchange) error {
 	header.Set("ETag", fmt.Sprintf(`"%.12x"`, sha256.Sum256(content)))
 	header.Set("Content-Security-Policy", consolePolicy)
 	header.Set("Referrer-Policy", "no-referrer")
-	x.setWriteDeadline(time.Now().Add(x.server.stallTimeout))
+	x.limitWrite()
 	http.ServeContent(x.w, x.r, name, time.Time{}, bytes.NewReader(content))
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"strconv"
 
-	json "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
 
 	"github.com/agentruntime/agent-runtime/messages"
 )
@@ -94,7 +94,11 @@ func (s *stream) resetIfResumed() {
 }
 
 func (s *stream) sendEvent(event *messages.Event) bool {
-	return s.send(func(b *bytes.Buffer) { writeEvent(b, event) })
+	return s.send(isDelta(event), func(b *bytes.Buffer) { writeEvent(b, event) })
+}
+
+func isDelta(event *messages.Event) bool {
+	return event.Type == messages.EventTextDelta || event.Type == messages.EventReasoningDelta
 }
 
 // writeEvent gives only stored events an id, so that only they move a client's cursor.
@@ -104,7 +108,7 @@ func writeEvent(b *bytes.Buffer, event *messages.Event) {
 		head = append(strconv.AppendInt(append(head, "id: "...), event.Seq, 10), '\n')
 	}
 	b.Write(append(append(append(head, "event: "...), event.Type...), '\n'))
-	if event.Type != messages.EventTextDelta && event.Type != messages.EventReasoningDelta {
+	if !isDelta(event) {
 		writeData(b, new(*event)) // the copy keeps deltas off the heap
 		return
 	}
@@ -120,13 +124,9 @@ func writeData(b *bytes.Buffer, value any) {
 	start := b.Len()
 	if err := json.MarshalWrite(b, value, encoding); err != nil {
 		b.Truncate(start)
-		writeJSONFailure(b)
+		b.WriteString(`{"error":{"code":"internal","message":"an event could not be encoded","type":"server_error"}}`)
 	}
 	b.WriteString("\n\n")
-}
-
-func writeJSONFailure(b *bytes.Buffer) {
-	_ = json.MarshalWrite(b, failure{problem{Code: codeInternal, Message: "the event is not valid JSON", Type: "server_error"}})
 }
 
 func quote(dst []byte, text string) []byte {

@@ -4,17 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	json "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
+	jsonv1 "github.com/goccy/go-json"
+	"github.com/goccy/go-json/jsontext"
+	json "github.com/goccy/go-json/v2"
 
 	"github.com/agentruntime/agent-runtime/internal/schema"
-	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/runtime"
 )
 
@@ -61,57 +59,6 @@ func (x *exchange) number(p parameter) (int64, error) {
 	return n, nil
 }
 
-// limitBody refuses a body that says it is too long, and cuts off one that turns out to be.
-func (x *exchange) limitBody() error {
-	if x.r.ContentLength > x.server.bodyLimit {
-		return x.bodyTooLarge()
-	}
-	x.r.Body = http.MaxBytesReader(x.w, x.r.Body, x.server.bodyLimit)
-	return nil
-}
-
-func (x *exchange) bodyTooLarge() error {
-	return messages.Errorf(messages.CodeTooLarge, "the body is over the limit of %d bytes", x.server.bodyLimit)
-}
-
-// decode reads the body as JSON, whatever its Content-Type says.
-func (x *exchange) decode(into any) error {
-	if err := x.limitBody(); err != nil {
-		return err
-	}
-	body := newBuffer()
-	defer recycle(body)
-	body.Grow(int(min(max(x.r.ContentLength, 0), pooledBytes/2)) + bytes.MinRead)
-	if _, err := body.ReadFrom(x.r.Body); err != nil {
-		if _, over := errors.AsType[*http.MaxBytesError](err); over {
-			return x.bodyTooLarge()
-		}
-		return invalid("the body could not be read: %v", err)
-	}
-	_, lenient := into.(interface{ ignoresUnknownFields() })
-	err := json.Unmarshal(bytes.TrimPrefix(body.Bytes(), []byte("\uFEFF")), into, json.RejectUnknownMembers(!lenient))
-	if wrong, ok := errors.AsType[*json.SemanticError](err); ok {
-		return explain(wrong)
-	}
-	if err != nil {
-		return invalid("the body is not valid JSON: %v", errors.Unwrap(err))
-	}
-	return nil
-}
-
-// explain rewords an error that speaks of Go types.
-func explain(wrong *json.SemanticError) error {
-	field := schema.Excerpt(string(wrong.JSONPointer))
-	switch {
-	case field == "":
-		return invalid("the body is JSON of the wrong kind; want an object")
-	case errors.Is(wrong, json.ErrUnknownName):
-		return invalid("the body has the unknown field %s; /openapi.json lists the fields", field)
-	default:
-		return invalid("the body has a wrong value at %s; want %s", field, wanted(wrong.GoType))
-	}
-}
-
 // encoding gives the JSON of encoding/json, but never null for a list, and no
 // escapes for HTML.
 var encoding = json.JoinOptions(
@@ -145,20 +92,35 @@ func (x *exchange) setContentType(contentType string) {
 }
 
 // write gives each piece a deadline of its own, so that a stalled client is
-// dropped and a slow one is not.
+// dropped and a slow one is not. The last one stays in force until a flush.
 func (x *exchange) write(data []byte) error {
 	const pieceBytes = 256 << 10
-	for piece := range slices.Chunk(data, pieceBytes) {
-		x.setWriteDeadline(time.Now().Add(x.server.stallTimeout))
-		if _, err := x.w.Write(piece); err != nil {
+	for {
+		piece := data[:min(len(data), pieceBytes)]
+		x.limitWrite()
+		if _, err := x.w.Write(piece); err != nil || len(piece) == len(data) {
 			return err
 		}
+		data = data[len(piece):]
 	}
-	return nil
 }
 
-func (x *exchange) setWriteDeadline(deadline time.Time) {
-	_ = http.NewResponseController(x.w).SetWriteDeadline(deadline) // a host's wrapper may have none
+func (x *exchange) limitWrite() {
+	// A host's wrapper may offer no deadlines.
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(x.server.stallTimeout))
+}
+
+// flush lifts the deadline, which under HTTP/2 would end even an idle stream.
+func (x *exchange) flush() error {
+	controller := http.NewResponseController(x.w)
+	err := controller.Flush()
+	if err == nil {
+		_ = controller.SetWriteDeadline(time.Time{})
+	}
+	if errors.Is(err, http.ErrNotSupported) {
+		x.server.logger.Error("the host's http.ResponseWriter cannot stream; give it a Flush or an Unwrap method")
+	}
+	return err
 }
 
 const pooledBytes = 4 << 20

@@ -23,6 +23,24 @@ func serveMCP(x *exchange) error {
 	if err := x.limitBody(); err != nil {
 		return err
 	}
-	x.server.mcp.ServeHTTP(x.w, x.r.WithContext(context.WithValue(x.r.Context(), tenantKey{}, x.tenantName)))
+	x.server.mcp.ServeHTTP(limitedWriter{x.w, x}, x.r.WithContext(context.WithValue(x.r.Context(), tenantKey{}, x.tenantName)))
 	return nil
+}
+
+// limitedWriter drops a stalled client of a handler that sets no deadlines.
+type limitedWriter struct {
+	http.ResponseWriter
+	x *exchange
+}
+
+func (w limitedWriter) Write(data []byte) (int, error) {
+	if err := w.x.write(data); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+func (w limitedWriter) FlushError() error {
+	w.x.limitWrite()
+	return w.x.flush()
 }

@@ -64,7 +64,7 @@ func serveMetrics(x *exchange) error {
 	if err := registry.Register(prometheus.CollectorFunc(now.collect)); err != nil {
 		return err
 	}
-	x.setWriteDeadline(time.Now().Add(x.server.stallTimeout))
+	x.limitWrite()
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(x.w, x.r)
 	return nil
 }

@@ -123,21 +123,3 @@ func (c components) schema(t reflect.Type) *jsonschema.Schema {
 	schema.Version, schema.Definitions = "", nil
 	return schema
 }
-
-// wanted names the JSON that a field of type t takes.
-func wanted(t reflect.Type) string {
-	switch kind := t.Kind(); {
-	case t == reflect.TypeFor[[]byte]():
-		return "a string in base64"
-	case kind == reflect.String:
-		return "a string"
-	case kind == reflect.Bool:
-		return "true or false"
-	case kind == reflect.Slice:
-		return "a list"
-	case kind == reflect.Struct:
-		return "an object"
-	default:
-		return "a whole number"
-	}
-}

@@ -2,7 +2,6 @@ package server
 
 import (
 	"bytes"
-	"net/http"
 	"strings"
 	"sync"
 	"time"
@@ -10,7 +9,8 @@ import (
 
 const (
 	eventStream = "text/event-stream"
-	// What is sent within flushDelay shares one write, up to about flushBytes.
+	// What is sent within flushDelay shares one write, up to about flushBytes. After
+	// a pause, a delta goes at once: more is unlikely to follow it.
 	flushDelay = time.Millisecond
 	flushBytes = 32 << 10
 )
@@ -24,6 +24,7 @@ type stream struct {
 	mu      sync.Mutex // the timer writes too
 	timer   *time.Timer
 	pending *bytes.Buffer
+	flushed time.Time
 	ended   bool
 }
 
@@ -43,24 +44,32 @@ func (x *exchange) stream(keepAlive string) *stream {
 
 // send adds the frame that encode writes, and reports whether the client is
 // still there. It waits while the client is behind, which bounds the buffer.
-func (s *stream) send(encode func(*bytes.Buffer)) bool {
+func (s *stream) send(isDelta bool, encode func(*bytes.Buffer)) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ended {
 		return false
 	}
-	if s.pending == nil {
-		s.pending = newBuffer()
-		s.timer.Reset(flushDelay)
-	}
-	if encode(s.pending); s.pending.Len() >= flushBytes {
+	first := s.pending == nil
+	encode(s.buffer())
+	switch {
+	case s.pending.Len() >= flushBytes, first && isDelta && time.Since(s.flushed) > flushDelay:
 		s.flush()
+	case first:
+		s.timer.Reset(flushDelay)
 	}
 	return !s.ended
 }
 
 func (s *stream) sendText(frame string) bool {
-	return s.send(func(b *bytes.Buffer) { b.WriteString(frame) })
+	return s.send(false, func(b *bytes.Buffer) { b.WriteString(frame) })
+}
+
+func (s *stream) buffer() *bytes.Buffer {
+	if s.pending == nil {
+		s.pending = newBuffer()
+	}
+	return s.pending
 }
 
 func (s *stream) tick() {
@@ -70,18 +79,14 @@ func (s *stream) tick() {
 		return
 	}
 	if s.pending == nil {
-		s.pending = newBuffer()
-		s.pending.WriteString(s.keepAlive)
+		s.buffer().WriteString(s.keepAlive)
 	}
 	s.flush()
 }
 
 func (s *stream) flush() {
-	if s.writePending() != nil || http.NewResponseController(s.x.w).Flush() != nil {
-		s.ended = true
-		return
-	}
-	s.x.setWriteDeadline(time.Time{}) // under HTTP/2 it would end even an idle stream
+	s.ended = s.writePending() != nil || s.x.flush() != nil
+	s.flushed = time.Now()
 	s.timer.Reset(s.x.server.keepAlive)
 }
 
@@ -105,25 +110,17 @@ func (s *stream) end(err error) error {
 	s.timer.Stop()
 	gone := s.ended
 	s.ended = true
-	if gone || !s.x.streamed && s.pending == nil {
-		return s.unlessStreamed(err)
+	if !s.x.streamed && s.pending == nil {
+		return err
 	}
-	if s.pending == nil {
-		s.pending = newBuffer()
-	}
-	if err != nil {
-		_, body := s.x.describe(err)
-		s.pending.WriteString("event: error\n")
-		writeData(s.pending, body)
-	}
-	s.x.setWriteDeadline(time.Now().Add(s.x.server.stallTimeout))
-	_ = s.writePending() // net/http flushes this together with the response's end
-	return nil
-}
-
-func (s *stream) unlessStreamed(err error) error {
-	if s.x.streamed {
+	if gone {
 		return nil
 	}
-	return err
+	if last := s.buffer(); err != nil {
+		_, body := s.x.describe(err)
+		last.WriteString("event: error\n")
+		writeData(last, body)
+	}
+	_ = s.writePending() // net/http flushes this together with the response's end
+	return nil
 }

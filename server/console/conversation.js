@@ -12,7 +12,7 @@ export function conversation(id, signal, { onStored, onGone, onConnection }) {
   const node = el("div.turns", { tabindex: 0, role: "region", "aria-label": "Conversation", onscroll }, column);
   const earlier = el("button.earlier", { onclick: () => loadEarlier().catch(report) }, "Show earlier turns");
   const views = new Map(), changed = new Set();
-  let start = 0, following, pinned = true, lastTop = 0, scheduled = false, loading = false;
+  let start = 0, following, pinned = true, lastTop = 0, scheduled = false, loading = false, restUntil = 0;
 
   function onscroll() {
     const atEnd = node.scrollHeight - node.scrollTop - node.clientHeight < 40;
@@ -94,8 +94,6 @@ export function conversation(id, signal, { onStored, onGone, onConnection }) {
     }
   }
 
-  let restUntil = 0;
-
   /** Rendering rests for a multiple of what it took, so a long answer cannot freeze the page. */
   function touch(view) {
     changed.add(view);
@@ -126,5 +124,5 @@ export function conversation(id, signal, { onStored, onGone, onConnection }) {
   const resizes = new ResizeObserver(() => pinned && scrollToEnd());
   resizes.observe(node);
   signal.addEventListener("abort", () => resizes.disconnect());
-  return { node, follow: followFrom, showNew, scrollToEnd };
+  return { node, follow: followFrom, isFollowing: () => Boolean(following), showNew, scrollToEnd };
 }

@@ -1,6 +1,6 @@
 // One session: its heading, conversation, approvals, composer and state.
 
-import { pause, post, request, sessionPath } from "./api.js";
+import { pause, poll, post, request, sessionPath } from "./api.js";
 import { approvalTray } from "./approvals.js";
 import { composer } from "./composer.js";
 import { conversation } from "./conversation.js";
@@ -19,7 +19,10 @@ export function sessionView(id, agents, signal, onChange) {
   const turns = conversation(id, signal, {
     onStored: refresh,
     onGone: refresh,
-    onConnection: (connected) => (offline.hidden = connected),
+    onConnection: (connected) => {
+      if (connected && !offline.hidden) refresh();
+      offline.hidden = connected;
+    },
   });
   const remove = iconButton("trash", "Delete this session", confirmDelete);
   const node = el("section.pane.session", null,
@@ -88,7 +91,8 @@ export function sessionView(id, agents, signal, onChange) {
     dialog.showModal();
   }
 
-  refresh();
+  // Until there is a stream to follow, only asking shows that the session has come to be.
+  poll(2000, signal, () => turns.isFollowing() || refresh());
   // On a phone, focus would cover the conversation with the keyboard.
   return { node, focus: () => matchMedia("(pointer: coarse)").matches || input.focus() };
 }

@@ -27,7 +27,7 @@ function labelled(name, kind, description, input) {
 function inputFor(name, schema, needed) {
   const choices = schema.enum ?? (schema.type === "boolean" && [true, false]);
   if (choices) {
-    const input = el("select", null, !needed && el("option", { value: "" }),
+    const input = el("select", null, !needed && el("option", { value: "" }, "Not set"),
       choices.map((choice) => el("option", { value: JSON.stringify(choice) }, typeof choice === "string" ? choice : JSON.stringify(choice))));
     return { input, read: () => input.value || undefined };
   }
