@@ -1,6 +1,7 @@
 package simulate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -8,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/models"
@@ -48,7 +51,7 @@ func (demo) Generate(ctx context.Context, request *models.Request) (*models.Resp
 	case wantsAnswerListed.MatchString(question) && !slices.ContainsFunc(done, func(c messages.CallReport) bool { return c.Name == "add_todo" }):
 		for _, call := range done {
 			if call.Name == "calculator" && call.Error == nil {
-				reply.calls = append(reply.calls, demoCall("add_todo", map[string]string{"task": clip(subject(call) + " = " + call.Output)}))
+				reply.calls = append(reply.calls, demoCall("add_todo", map[string]string{"task": clip(argument(call, "expression") + " = " + call.Output)}))
 			}
 		}
 	}
@@ -90,7 +93,7 @@ var (
 	wantsAnswerListed = regexp.MustCompile(`(?i)\b(?:put|add|save) (?:the (?:answer|result)s?|it|that|them)\b`)
 	wantsTask         = regexp.MustCompile(`(?i)\b(?:remind me to|i need to|to-?do:) (.+)|\b(?:add|put) (.+?) (?:to|on) (?:my|the) .*(?:list|to-?dos?)`)
 	taskSeparator     = regexp.MustCompile(`,? and |, `)
-	wantsDone         = regexp.MustCompile(`(?i)\b(?:complete|finish|mark|done with|tick off)\D{0,16}(\d{1,6})\b`)
+	wantsDone         = regexp.MustCompile(`(?i)\b(?:complete|finish|mark|done with|tick off)\D{0,16}0*([1-9]\d{0,5})\b`)
 	wantsList         = regexp.MustCompile(`(?i)\b(?:show|list|what)\b.*\b(?:to-?dos?|list|tasks)\b`)
 	wantsPreferences  = regexp.MustCompile(`(?i)\b(?:show|list|what)\b.*\b(?:preferences|about me|my \w+$)`)
 	statesPreference  = regexp.MustCompile(`(?i)\bmy ([\pL ]{1,30}?) (?:is|to) (.+)`)
@@ -124,7 +127,7 @@ func understand(question string) (calls []messages.Call) {
 }
 
 func demoCall[Value string | json.Number](tool string, arguments map[string]Value) messages.Call {
-	encoded, _ := json.Marshal(arguments) // without arguments, the tool's error says what it wants
+	encoded, _ := json.Marshal(arguments) // strings, and numbers that a pattern has matched
 	return messages.Call{Name: tool, Arguments: encoded}
 }
 
@@ -134,27 +137,46 @@ func demoAnswer(done []messages.CallReport) string {
 	}
 	paragraphs := make([]string, len(done))
 	for i, call := range done {
-		switch {
-		case call.Error != nil:
-			paragraphs[i] = fmt.Sprintf("**%s** did not work (`%s`):\n\n%s", call.Name, call.Error.Code, quoted(call.Error.Message))
-		case call.Name == "calculator":
-			paragraphs[i] = fmt.Sprintf("`%s` = **%s**", subject(call), clip(call.Output))
-		default:
-			paragraphs[i] = fmt.Sprintf("**%s** says:\n\n%s", call.Name, quoted(call.Output))
-		}
+		paragraphs[i] = describeCall(call)
 	}
 	return strings.Join(paragraphs, "\n\n")
 }
 
-func subject(call messages.CallReport) string {
-	var arguments struct{ Expression string }
-	_ = json.Unmarshal(call.Arguments, &arguments) // the demo wrote them
-	return arguments.Expression
+func describeCall(call messages.CallReport) string {
+	if call.Error != nil {
+		return fmt.Sprintf("**%s** did not work: %s", call.Name, code(call.Error.Message))
+	}
+	var lines strings.Builder
+	switch output := gjson.Parse(call.Output); call.Name {
+	case "calculator":
+		return fmt.Sprintf("%s = **%s**", code(argument(call, "expression")), clip(call.Output))
+	case "add_todo":
+		return "I put " + code(argument(call, "task")) + " on your to-do list."
+	case "set_preference":
+		return "I will remember that your " + code(argument(call, "key")) + " is " + code(argument(call, "value")) + "."
+	case "list_todos":
+		for _, item := range output.Array() {
+			fmt.Fprintf(&lines, "\n%d. %s", item.Get("id").Int(), code(item.Get("task").Str))
+			if item.Get("done").Bool() {
+				lines.WriteString(" (done)")
+			}
+		}
+		return "**Your to-do list**\n" + cmp.Or(lines.String(), "\nIt is empty.")
+	case "get_preferences":
+		for key, value := range output.ForEach {
+			fmt.Fprintf(&lines, "\n- %s: %s", code(key.Str), code(value.Str))
+		}
+		return "**Your preferences**\n" + cmp.Or(lines.String(), "\nI know of none yet.")
+	default:
+		return code(call.Output)
+	}
 }
 
-// quoted makes a code block, in which a person's own words cannot become markup.
-func quoted(text string) string {
-	return "```\n" + strings.ReplaceAll(text, "```", "'''") + "\n```"
+func argument(call messages.CallReport, name string) string {
+	return gjson.GetBytes(call.Arguments, name).Str
 }
+
+// code makes a code span, in which a person's own words cannot become markup.
+func code(text string) string { return "`" + strings.ReplaceAll(printable(clip(text)), "`", "'") + "`" }
 
 func clip(text string) string { return fmt.Sprintf("%.200s", strings.TrimSpace(text)) }

@@ -75,7 +75,7 @@ func (e *exchange) hangUp(ctx context.Context) {
 func (e *exchange) await(ctx context.Context) (over bool) {
 	reply := new(runtime.Reply)
 	err := e.ask(ctx, e.id, func(session runtime.Session) error {
-		for {
+		for ctx.Err() == nil {
 			if err := e.listen(ctx, session, reply); err != nil || reply.Status != messages.StatusAwaitingApproval {
 				return err
 			}
@@ -84,6 +84,7 @@ func (e *exchange) await(ctx context.Context) (over bool) {
 				return err
 			}
 		}
+		return ctx.Err()
 	})
 	if err == nil && reply.Status == messages.StatusAwaitingApproval {
 		return false

@@ -3,14 +3,10 @@ package simulate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/agentruntime/agent-runtime/messages"
-	"github.com/agentruntime/agent-runtime/runtime"
 	"github.com/agentruntime/agent-runtime/tools"
 	"github.com/agentruntime/agent-runtime/tools/calculator"
 	"github.com/agentruntime/agent-runtime/tools/preferences"
@@ -34,18 +30,14 @@ func (c *Config) useBuiltInWorkload() {
 		tools.New("refund_order", "Pays an order back", onlyFaked[order], tools.NeedsApproval()),
 	})
 	c.Pure = slices.Concat(c.Pure, []string{"calculator", "*_todo*", "*_preference*"})
-	arguments := map[string][]json.RawMessage{"complete_todo": {json.RawMessage(`{"id":1}`)}}
-	maps.Copy(arguments, c.Arguments)
-	c.Arguments = arguments
-	c.Agents = []runtime.Agent{{Prepare: func(_ context.Context, step *runtime.Step) error {
-		if step.State.Same(messages.State{}, todo.Key.Name()) { // the list is empty
-			step.Hide("complete_todo")
-		}
-		return nil
-	}}}
-	if c.Faults > 0 { // so that a hang ends by a real timeout
-		c.Limits.ToolTimeout = cmp.Or(c.Limits.ToolTimeout, time.Second+c.Latency)
+	if c.Faults == 0 { // the model cannot know an item's id, so many such calls would fail
+		c.Tools = slices.DeleteFunc(c.Tools, func(tool tools.Tool) bool {
+			spec, _ := tool.Spec()
+			return spec.Name == "complete_todo"
+		})
+		return
 	}
+	c.Limits.ToolTimeout = cmp.Or(c.Limits.ToolTimeout, time.Second+c.Latency) // so that a hang ends by a real timeout
 }
 
 func onlyFaked[In any](context.Context, In) (string, error) {
