@@ -50,7 +50,7 @@ type answer struct {
 }
 
 // send lets the turn outlive a dropped connection. A retry with the same
-// Idempotency-Key then gets that turn's reply, and starts no other.
+// Idempotency-Key then gets that turn's reply, even a failed one, and starts no other.
 func send(r request) (answer, error) {
 	var body struct{ Text string }
 	if err := r.decode(&body); err != nil {
