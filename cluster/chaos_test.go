@@ -56,6 +56,7 @@ type sending struct {
 }
 
 func TestFaultsLoseNothingAndRepeatNothing(t *testing.T) {
+	t.Parallel()
 	database := pgtest.New(t)
 	c := &chaos{
 		fleet: newFleet(t, 3, nodeSettings{Database: database.URL()}), t: t, database: database,

@@ -140,6 +140,7 @@ func (n *Node) start(ctx context.Context) (err error) {
 	if n.transport, err = n.listen(); err != nil {
 		return err
 	}
+	defer close(n.transport.joined)
 	if err := n.members.StartMember(n.transport.Cluster); err != nil {
 		n.transport.close(ctx)
 		return journal.StoreError(err)

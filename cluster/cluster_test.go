@@ -33,6 +33,7 @@ func witnessOf(t *testing.T, reply runtime.Reply) (seen witness) {
 }
 
 func TestAnyNodeTakesAnyRequest(t *testing.T) {
+	t.Parallel()
 	f := newFleet(t, 3, nodeSettings{Database: pgtest.Shared(t).Database(t)})
 	owner, front, third := f.nodes[0], f.nodes[1], f.nodes[2]
 	remote := func(tenant, name string) string { return f.sessionsAt(owner, tenant, name, 1)[0] }
@@ -118,15 +119,16 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 	})
 
 	t.Run("the largest message passes both ways", func(t *testing.T) {
-		text, image := strings.Repeat("é", 1<<19), bytes.Repeat([]byte{1, 2, 3, 4}, 5<<20)
+		const imageBytes = 20 << 20
+		text := strings.Repeat("é", 1<<19)
 		var echoed *messages.Message
-		got, err := front.ask(t.Context(), order{Op: "stream", Session: remote("", "large"), Text: text, Image: image}, func(event messages.Event) {
+		got, err := front.ask(t.Context(), order{Op: "stream", Session: remote("", "large"), Text: text, ImageBytes: imageBytes}, func(event messages.Event) {
 			if event.Type == messages.EventAccepted {
 				echoed = event.Message
 			}
 		})
 		require.NoError(t, err)
-		assert.True(t, echoed.Text() == text && bytes.Equal(echoed.Images()[0].Data, image))
+		assert.True(t, echoed.Text() == text && bytes.Equal(echoed.Images()[0].Data, checksum(picture(imageBytes))))
 		assert.Equal(t, messages.StatusDone, got.Reply.Status)
 	})
 
@@ -166,6 +168,7 @@ func TestAnyNodeTakesAnyRequest(t *testing.T) {
 }
 
 func TestRunningCallsFinishWhereTheyAre(t *testing.T) {
+	t.Parallel()
 	f := newFleet(t, 1, nodeSettings{Database: pgtest.Shared(t).Database(t), Certificates: writeCertificates(t)})
 	old, gate := f.nodes[0], filepath.Join(t.TempDir(), "gate")
 	const sessions = 16

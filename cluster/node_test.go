@@ -3,11 +3,13 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"log/slog"
 	"net"
@@ -208,7 +210,7 @@ func newTestRuntime(node *Node, settings nodeSettings) (*runtime.Runtime, error)
 type order struct {
 	Op, Tenant, Session, Text, User, Call string
 	Trace                                 string
-	Image                                 []byte
+	ImageBytes                            int
 	Turn                                  int64
 	// Sessions are where a "load" runs Turn turns each, streamed if Text is set.
 	Sessions []string
@@ -226,6 +228,10 @@ type report struct {
 	Heap    uint64
 }
 
+func picture(size int) []byte { return bytes.Repeat([]byte("1234567"), size/7+1)[:size] }
+
+func checksum(data []byte) []byte { return fmt.Append(nil, len(data), crc32.ChecksumIEEE(data)) }
+
 type orderTaker struct {
 	rt   *runtime.Runtime
 	node *Node
@@ -238,6 +244,11 @@ func (o *orderTaker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	err := json.Unmarshal(body, &asked)
 	if err == nil {
 		err = o.carryOut(r.Context(), &asked, &outcome, func(event messages.Event) {
+			if event.Message != nil {
+				for _, image := range event.Message.Images() {
+					image.Data = checksum(image.Data) // JSON of this size takes a minute under -race
+				}
+			}
 			_ = json.NewEncoder(w).Encode(report{Event: &event})
 			_ = http.NewResponseController(w).Flush()
 		})
@@ -252,8 +263,8 @@ func (o *orderTaker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (o *orderTaker) carryOut(ctx context.Context, asked *order, outcome *report, show func(messages.Event)) (err error) {
 	session := o.rt.Tenant(asked.Tenant).Session(asked.Session)
 	options := []runtime.SendOption{runtime.AsUser(asked.User)}
-	if asked.Image != nil {
-		options = append(options, runtime.WithImage("image/png", asked.Image))
+	if asked.ImageBytes > 0 {
+		options = append(options, runtime.WithImage("image/png", picture(asked.ImageBytes)))
 	}
 	if id, err := trace.TraceIDFromHex(asked.Trace); err == nil {
 		ctx = trace.ContextWithSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled}))

@@ -31,7 +31,7 @@ type router struct {
 
 func (n *Node) newRouter() *router {
 	return &router{
-		self: n.transport.ActorSystem.Address(), local: n.local, exchange: n.transport.exchange.Load(),
+		self: n.transport.ActorSystem.Address(), local: n.local, exchange: n.transport.exchange,
 		timing: n.timing, view: &n.members.view, strays: newStrays(n.local.Limits.IdleTime / 2),
 		place: func(session messages.SessionID) string {
 			return n.transport.Get(identityOf(session), sessionKind).GetAddress()

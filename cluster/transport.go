@@ -44,7 +44,9 @@ const (
 type transport struct {
 	*protocluster.Cluster
 	logger   *slog.Logger
-	exchange atomic.Pointer[relay.Exchange]
+	exchange *relay.Exchange
+	// joined is closed once the node can serve, or never will.
+	joined   chan struct{}
 	complain rate.Sometimes
 
 	ctx         context.Context // of the outgoing streams
@@ -57,7 +59,7 @@ type transport struct {
 // add gossip, which shuts out for good a node that was paused, and leaves
 // goroutines behind.
 func (n *Node) listen() (t *transport, err error) {
-	t = &transport{logger: n.local.Logger, complain: rate.Sometimes{Interval: 10 * time.Second}}
+	t = &transport{logger: n.local.Logger, joined: make(chan struct{}), complain: rate.Sometimes{Interval: 10 * time.Second}}
 	t.ctx, t.stop = context.WithCancel(context.Background())
 	system := actor.NewActorSystem(
 		// Proto.Actor's log lines hold whole messages, and so conversations.
@@ -74,7 +76,7 @@ func (n *Node) listen() (t *transport, err error) {
 	system.EventStream.Subscribe(func(event any) {
 		if ended, ok := event.(*remote.EndpointTerminatedEvent); ok {
 			t.connected.Delete(ended.Address)
-			t.disconnected(ended.Address)
+			t.exchange.Disconnected(ended.Address)
 		}
 	})
 	defer func() {
@@ -83,10 +85,10 @@ func (n *Node) listen() (t *transport, err error) {
 		}
 	}()
 	t.Remote.Start()
-	t.exchange.Store(relay.New(relay.Config{
+	t.exchange = relay.New(relay.Config{
 		Address: system.Address(), Local: n.local, Send: t.send, Reconnect: t.hangUp,
 		Silence: n.timing.silence, Rest: redialPause + redialPause/8,
-	}))
+	})
 	return t, nil
 }
 
@@ -115,7 +117,7 @@ func (t *transport) settings(at addresses, config *tls.Config) *remote.Config {
 
 // close avoids Proto.Actor's graceful shutdown, which can send on a closed channel.
 func (t *transport) close(ctx context.Context) {
-	t.exchange.Load().Close()
+	t.exchange.Close()
 	t.Remote.Shutdown(false)
 	t.stop()
 	for address := range t.connected.Range {
@@ -132,9 +134,9 @@ func (t *transport) send(address string, frame []byte) {
 
 // receive is the gateway actor.
 func (t *transport) receive(ctx actor.Context) {
-	envelope, ok := ctx.Message().(*wrapperspb.BytesValue)
-	if exchange := t.exchange.Load(); ok && exchange != nil {
-		if err := exchange.Receive(envelope.Value); err != nil {
+	if envelope, ok := ctx.Message().(*wrapperspb.BytesValue); ok {
+		<-t.joined
+		if err := t.exchange.Receive(envelope.Value); err != nil {
 			t.warn("a message from another node was dropped; do they run the same release?", "error", err)
 		}
 	}
@@ -143,12 +145,6 @@ func (t *transport) receive(ctx actor.Context) {
 // hangUp closes the connection to an address. The next frame opens another.
 func (t *transport) hangUp(address string) {
 	t.ActorSystem.EventStream.Publish(&remote.EndpointTerminatedEvent{Address: address})
-}
-
-func (t *transport) disconnected(address string) {
-	if exchange := t.exchange.Load(); exchange != nil {
-		exchange.Disconnected(address)
-	}
 }
 
 func (t *transport) warn(message string, args ...any) {
@@ -163,7 +159,7 @@ func (t *transport) openStream(_ context.Context, desc *grpc.StreamDesc, conn *g
 	stream, err := open(t.ctx, desc, conn, method, options...)
 	if err != nil {
 		t.lastRefusal.Store(new(time.Now()))
-		t.disconnected(conn.Target())
+		t.exchange.Disconnected(conn.Target())
 		if t.ctx.Err() == nil {
 			t.warn("another node cannot be reached", "address", conn.Target(), "error", err)
 		}

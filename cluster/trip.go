@@ -50,7 +50,8 @@ func (t *trip) run(ctx context.Context) (messages.Reply, error) {
 			}
 			return reply, err
 		}
-		if progressed := t.cursor > cursor || time.Since(began) > 2*t.timing.silence; progressed || failures == 0 {
+		// A wait that lasted was in contact, even if it brought no event.
+		if lasted := t.waits() && time.Since(began) > 2*t.timing.silence; lasted || t.cursor > cursor || failures == 0 {
 			failures, failingSince = 0, time.Now()
 		}
 		if time.Since(failingSince) > t.patience(next) {
@@ -64,6 +65,10 @@ func (t *trip) run(ctx context.Context) (messages.Reply, error) {
 		t.at = next
 		t.pause(ctx, failures)
 	}
+}
+
+func (t *trip) waits() bool {
+	return t.command.Wait || t.command.Op == messages.OpWait || t.command.Op == messages.OpFollow
 }
 
 func (t *trip) firstGuess(ctx context.Context) (address string) {
