@@ -176,6 +176,12 @@ func TestAToolThatIsOnlyRealRunsOncePerCall(t *testing.T) {
 	assert.Equal(t, report.ToolCalls, runs.Load())
 }
 
+func TestAPureToolSeesTheSameCallWhenItRunsAgain(t *testing.T) {
+	key := tools.NewKey[[]tools.CallInfo]("calls")
+	note := tool("note", func(ctx context.Context) error { return tools.Append(ctx, key, tools.CallFrom(ctx)) })
+	require.NoError(t, run(t, simulate.Config{Tools: []tools.Tool{note}, Pure: []string{"note"}}).Err())
+}
+
 func TestAFakeKeepsItsToolsSpec(t *testing.T) {
 	report := run(t, simulate.Config{Faults: 0.2, Tools: []tools.Tool{
 		tool("guarded", nothing, tools.NeedsApproval()),

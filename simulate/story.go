@@ -37,7 +37,7 @@ type storedCall struct {
 	id, tool           string
 	started, suspended bool
 	succeeded          bool
-	finishedAt         int64
+	turn, finishedAt   int64
 	changes            []messages.Change
 }
 
@@ -79,7 +79,7 @@ func (s *story) add(event *messages.Event) {
 		}
 		s.running, s.last = event.Turn, event.Turn
 	case messages.EventModelReplied:
-		s.beginStep(turn, event.Message)
+		s.beginStep(turn, event)
 	case messages.EventTurnEnded:
 		turn.ends, turn.status = turn.ends+1, event.Status
 		if event.Turn == s.running {
@@ -90,13 +90,14 @@ func (s *story) add(event *messages.Event) {
 	}
 }
 
-func (s *story) beginStep(turn *storedTurn, reply *messages.Message) {
+func (s *story) beginStep(turn *storedTurn, event *messages.Event) {
 	s.endStep()
+	reply := event.Message
 	if len(reply.Calls) == 0 {
 		turn.answers, turn.answer = turn.answers+1, reply.Text()
 	}
 	for _, call := range reply.Calls {
-		s.calls[call.ID] = &storedCall{id: call.ID, tool: call.Name}
+		s.calls[call.ID] = &storedCall{id: call.ID, tool: call.Name, turn: event.Turn}
 		s.commits = append(s.commits, s.calls[call.ID])
 	}
 }
