@@ -16,7 +16,24 @@ import (
 
 	"github.com/agentruntime/agent-runtime/bench/workload"
 	"github.com/agentruntime/agent-runtime/internal/testenv/pgtest"
+	"github.com/agentruntime/agent-runtime/messages"
+	"github.com/agentruntime/agent-runtime/models"
+	"github.com/agentruntime/agent-runtime/models/scripted"
 )
+
+// playWorkload is the benchmarks' model, in process. It streams, so that a
+// forwarded stream has all of its deltas to carry.
+func playWorkload(request *models.Request) scripted.Step {
+	usage := messages.Usage{Input: 100, Output: 50}
+	if request.Messages[len(request.Messages)-1].Role == messages.RoleTool {
+		return scripted.Text(workload.Answer).Chunked(len(workload.Chunk)).WithUsage(usage)
+	}
+	calls := make([]messages.Call, workload.Calls)
+	for i := range calls {
+		calls[i] = scripted.Call(workload.ToolName(i), workload.Arguments)
+	}
+	return scripted.Calls(calls...).WithUsage(usage)
+}
 
 // load runs in a node: the benchmarks' turn in many sessions, 64 at a time.
 func (o *orderTaker) load(ctx context.Context, asked *order) error {

@@ -118,7 +118,7 @@ func (c *chaos) converse(stopped context.Context, user int) {
 		}
 		// Until the turn is over, a fault can still hit it.
 		for settled := err == nil && op != "start"; !settled && sleep(ctx, 50*time.Millisecond); {
-			got, err = anyNode().ask(ctx, order{Op: "wait", Session: message.session}, nil)
+			got, _ = anyNode().ask(ctx, order{Op: "wait", Session: message.session}, nil)
 			settled = got.Reply.Status != "" || got.Error != nil && got.Error.Code == messages.CodeNotFound
 		}
 		message.harmed = harm%2 == 1 || c.harm.Load() != harm

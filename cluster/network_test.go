@@ -54,7 +54,7 @@ func newNetwork(t *testing.T, agent runtime.Agent, options ...runtime.Option) *n
 	join := func(address string) *simulatedNode {
 		node := &simulatedNode{net: net, store: &severableStore{Store: net.shared}, inbox: make(chan []byte, 1<<12)}
 		node.router = &router{
-			self: address, timing: timingFor(6 * time.Second), view: &net.view, strays: newStrays(30 * time.Second),
+			self: address, closed: make(chan struct{}), timing: timingFor(6 * time.Second), view: &net.view, strays: newStrays(30 * time.Second),
 			place: func(messages.SessionID) string { return net.placed.Load().(string) }, lookUpLease: net.lookUpLease,
 		}
 		var err error

@@ -174,7 +174,7 @@ func script(request *models.Request) scripted.Step {
 func newTestRuntime(node *Node, settings nodeSettings) (*runtime.Runtime, error) {
 	logger := runtime.WithLogger(slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if settings.Workload {
-		return runtime.New(runtime.Agent{Model: workload.NewModel(workload.Setup{}), Instructions: workload.Instructions},
+		return runtime.New(runtime.Agent{Model: scripted.Func(playWorkload), Instructions: workload.Instructions},
 			runtime.WithLink(node), logger, runtime.WithTools(workload.NewTools(workload.Tools)...))
 	}
 	effects, err := os.OpenFile(settings.Effects, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)

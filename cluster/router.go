@@ -23,7 +23,8 @@ type router struct {
 	lookUpLease func(context.Context, messages.SessionID) (owner string, head int64, err error)
 	strays      *strays
 
-	draining, closed atomic.Bool
+	draining atomic.Bool
+	closed   chan struct{}
 	// pending counts the commands that close waits for, and reading those of them
 	// that are in their caller's emit.
 	pending, reading atomic.Int64
@@ -31,7 +32,7 @@ type router struct {
 
 func (n *Node) newRouter() *router {
 	return &router{
-		self: n.transport.ActorSystem.Address(), local: n.local, exchange: n.transport.exchange,
+		self: n.transport.ActorSystem.Address(), local: n.local, exchange: n.transport.exchange, closed: make(chan struct{}),
 		timing: n.timing, view: &n.members.view, strays: newStrays(n.local.Limits.IdleTime / 2),
 		place: func(session messages.SessionID) string {
 			return n.transport.Get(identityOf(session), sessionKind).GetAddress()
@@ -104,7 +105,7 @@ func (r *router) withdraw(ctx context.Context, send *messages.Command) messages.
 // returns how many are left. As in one process, it does not wait for a reader
 // that has stalled.
 func (r *router) close(ctx context.Context) (left int64) {
-	defer r.closed.Store(true)
+	defer close(r.closed)
 	for active := time.Now(); ; {
 		if left = r.pending.Load(); left > r.reading.Load() {
 			active = time.Now()

@@ -201,6 +201,7 @@ func TestCommandsAndFollowersGoToTheLease(t *testing.T) {
 		time.Sleep(2 * time.Minute)
 		_, err = net.front.Session("s").Send(t.Context(), "home again")
 		require.NoError(t, err)
+		synctest.Wait()
 		stop()
 		wait()
 		assert.EqualValues(t, 1, net.home.Stats().ResidentSessions)

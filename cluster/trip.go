@@ -24,7 +24,7 @@ type trip struct {
 	attempts int
 
 	cursor  int64 // of the last stored event passed on
-	shown   bool  // the caller has had events since the last reset
+	turn    int64 // the last that the caller has had events of, since a reset
 	steered bool  // the message has joined another turn
 	stopped bool  // by the caller
 
@@ -81,10 +81,10 @@ func (t *trip) firstGuess(ctx context.Context) (address string) {
 }
 
 func (t *trip) obstacle(ctx context.Context) error {
-	switch {
-	case ctx.Err() != nil:
+	select {
+	case <-ctx.Done():
 		return ctx.Err()
-	case t.closed.Load():
+	case <-t.closed:
 		return actors.ErrClosed
 	default:
 		return t.view.Load().outage
@@ -163,9 +163,14 @@ func (t *trip) patience(next string) time.Duration {
 
 // pause lets the first two detours pass at once: that is the way to a live holder.
 func (t *trip) pause(ctx context.Context, failures int) {
-	if failures >= 2 {
-		longest := min(10*time.Millisecond<<min(failures-2, 10), t.timing.beat)
-		sleep(ctx, longest/2+rand.N(longest/2+1))
+	if failures < 2 {
+		return
+	}
+	longest := min(10*time.Millisecond<<min(failures-2, 10), t.timing.beat)
+	select {
+	case <-ctx.Done():
+	case <-t.closed:
+	case <-time.After(longest/2 + rand.N(longest/2+1)):
 	}
 }
 
@@ -208,14 +213,20 @@ func (t *trip) show(event *messages.Event) bool {
 		t.reading.Add(1)
 		defer t.reading.Add(-1)
 	}
-	t.shown = event.Type != messages.EventReset
+	if event.Type == messages.EventReset {
+		t.turn = 0
+	} else if event.Turn != 0 {
+		t.turn = event.Turn
+	}
 	t.stopped = !t.emit(*event)
 	return !t.stopped
 }
 
 // reset takes back the deltas so far, since the next node sends the reply in
 // progress from its start.
-func (t *trip) reset() bool { return !t.shown || t.show(&messages.Event{Type: messages.EventReset}) }
+func (t *trip) reset() bool {
+	return t.turn == 0 || t.show(&messages.Event{Type: messages.EventReset, Turn: t.turn})
+}
 
 // findHolder returns "" if the session is free, or if that cannot be told. The
 // follow then lacks deltas at worst.
