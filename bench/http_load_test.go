@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -37,7 +38,7 @@ const (
 
 func init() {
 	if os.Getenv(httpLoadVariable) != "" {
-		if err := takeHTTPJobs(json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)); err != io.EOF {
+		if err := takeHTTPJobs(json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)); !errors.Is(err, io.EOF) {
 			log.Fatal(err)
 		}
 		os.Exit(0)

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-json/jsontext"
-	json "github.com/goccy/go-json/v2"
+	json "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/invopop/jsonschema"
 
 	"github.com/agentruntime/agent-runtime/internal/schema"

@@ -30,6 +30,7 @@ func TestConsole(t *testing.T) {
 		"asks for a token":               consoleAsksForAToken,
 		"works by keyboard":              consoleWorksByKeyboard,
 		"streams, reconnects and stops":  consoleStreamsReconnectsAndStops,
+		"shows a sub-agent at work":      consoleShowsASubAgentAtWork,
 		"keeps hostile text as text":     consoleKeepsHostileTextAsText,
 		"renders Markdown":               consoleRendersMarkdown,
 		"tries tools and charts turns":   consoleTriesToolsAndChartsTurns,
@@ -124,6 +125,25 @@ func consoleStreamsReconnectsAndStops(t *testing.T, browser context.Context) {
 	p.waitFor(".answer:not(.draft)", "Hello world")
 	p.waitFor(".pane-head", "Idle")
 	assert.Equal(t, []int{2, 1, 0}, []int{p.count(".question"), p.count(".answer"), p.count(".stop")})
+}
+
+func consoleShowsASubAgentAtWork(t *testing.T, browser context.Context) {
+	gate := make(chan struct{})
+	clerk := runtime.Agent{Name: "clerk", Model: scripted.New(calls("pay", "{}").When(gate), scripted.Text("The clerk paid."))}
+	model := scripted.New(calls("clerk", `{"task":"pay"}`), scripted.Text("Settled."))
+	p := signedIn(t, browser, serve(t, newRuntime(t, model, runtime.WithAgents(clerk), runtime.WithTools(runtime.AgentTool(clerk)))), "/sessions/s")
+	p.press("go" + kb.Enter)
+	p.waitFor(".span.call.live", "clerk")
+	close(gate)
+	p.click(".approve", "")
+	p.waitFor(".answer:not(.draft)", "Settled.")
+	assert.Equal(t, []string{"model", "clerk", "model", "pay", "model", "pay", "model"},
+		evaluate[[]string](p, visible(".span bdi", "")+".map((e) => e.textContent)"))
+
+	p.click(".span > summary", "clerk")
+	p.click(".span-body a", "sub-agent")
+	p.waitFor(".answer", "The clerk paid.")
+	assert.Zero(t, p.count(".composer"))
 }
 
 func consoleKeepsHostileTextAsText(t *testing.T, browser context.Context) {

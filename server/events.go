@@ -18,21 +18,9 @@ const keepAliveComment = ": keep-alive\n\n"
 
 // followSession streams a session's stored events after the cursor, then the live ones.
 func followSession(x *exchange, _ none) (none, error) {
-	cursor, cursorErr := x.cursor()
-	last, lastErr := x.number(until)
-	if err := cmp.Or(cursorErr, lastErr); err != nil {
+	cursor, last, err := x.stretch()
+	if err != nil {
 		return none{}, err
-	}
-	info, err := x.info()
-	switch {
-	case err != nil:
-		return none{}, err
-	case cursor > info.Cursor:
-		return none{}, messages.Errorf(messages.CodeNotFound, "session %q has no event %d; its last is %d", info.ID, cursor, info.Cursor)
-	case last != 0 && last <= cursor:
-		return none{}, invalid("until is %d; want more than the cursor, %d", last, cursor)
-	case x.server.draining.Err() != nil:
-		return none{}, errDraining
 	}
 	ctx, stop := x.untilDrain()
 	defer stop()
@@ -51,6 +39,23 @@ func followSession(x *exchange, _ none) (none, error) {
 		}
 	}
 	return none{}, out.end(nil)
+}
+
+// stretch returns the cursor and the last seq that is wanted, or 0 for no end.
+func (x *exchange) stretch() (cursor, last int64, err error) {
+	cursor, cursorErr := x.cursor()
+	last, lastErr := x.number(until)
+	info, infoErr := x.info()
+	switch err = cmp.Or(cursorErr, lastErr, infoErr); {
+	case err != nil:
+	case cursor > info.Cursor:
+		err = messages.Errorf(messages.CodeNotFound, "session %q has no event %d; its last is %d", info.ID, cursor, info.Cursor)
+	case last != 0 && last <= cursor:
+		err = invalid("until is %d; want more than the cursor, %d", last, cursor)
+	case x.server.draining.Err() != nil:
+		err = errDraining
+	}
+	return cursor, last, err
 }
 
 // streamTurn sends a turn's events after the cursor. The last one has the reply.

@@ -215,3 +215,16 @@ func TestAStreamResumesAcrossARestart(t *testing.T) {
 	assert.Subset(t, names(seen), []string{"turn_paused", "turn_resumed"})
 	assert.Equal(t, "re: hi", second.await("s", 0).Text)
 }
+
+func TestAnMCPClientListensUntilTheServerCloses(t *testing.T) {
+	overBothProtocols(t, func(t *testing.T, http2 bool) {
+		s := newServer(t, newRuntime(t, echo()))
+		c := mount(t, s, http2)
+		hello := c.do("POST /mcp", `{"jsonrpc":"2.0","id":1,"method":"initialize",
+			"params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`,
+			"Content-Type", "application/json", "Accept", "application/json, text/event-stream")
+		listening := c.stream("GET /mcp", "", "Mcp-Session-Id", hello.Header.Get("Mcp-Session-Id"))
+		require.NoError(t, s.Close())
+		assert.Empty(t, listening.until(""))
+	})
+}

@@ -27,8 +27,9 @@ func consoleFitsBothThemesAndAPhone(t *testing.T, browser context.Context) {
 	p := signedIn(t, browser, c, "/sessions/order-1017")
 	c.start("invoice-march", "hang")
 	c.send("refund-0988", "refund")
+	p.waitFor(".empty", "A new session")
 	c.send("order-1017", "Where is order 1017? The lamp was missing from the first parcel.")
-	p.visit("/sessions")
+	p.waitFor(".answer table", "")
 
 	var backgrounds []string
 	for _, look := range []struct {

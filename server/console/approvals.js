@@ -9,7 +9,7 @@ export function approvalTray(path, onAnswered) {
   const cardsOf = keyed((call) => call.id, card);
 
   function card(call) {
-    const reason = el("input", { placeholder: "Reason, if you deny", "aria-label": "Reason, if you deny" });
+    const reason = el("input", { placeholder: "Reason to deny", "aria-label": "Reason, if you deny" });
     const answer = (approve) => async () => {
       controls.disabled = true;
       try {

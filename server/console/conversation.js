@@ -9,15 +9,23 @@ const mostTurns = 300;
 
 export function conversation(id, signal, { onStored, onGone, onConnection }) {
   const column = el("div.column");
-  const node = el("div.turns", { tabindex: 0, role: "region", "aria-label": "Conversation", onscroll }, column);
+  const node = el("div.turns", { tabindex: 0, role: "region", "aria-label": "Conversation", onscroll, onclick }, column);
   const earlier = el("button.earlier", { onclick: () => loadEarlier().catch(report) }, "Show earlier turns");
   const views = new Map(), changed = new Set();
   let start = 0, following, pinned = true, lastTop = 0, scheduled = false, loading = false, restUntil = 0;
 
+  const isAtEnd = () => node.scrollHeight - node.scrollTop - node.clientHeight < 40;
+
   function onscroll() {
-    const atEnd = node.scrollHeight - node.scrollTop - node.clientHeight < 40;
-    pinned = atEnd || (pinned && node.scrollTop >= lastTop);
+    pinned = isAtEnd() || (pinned && node.scrollTop >= lastTop);
     lastTop = node.scrollTop;
+  }
+
+  /** What a person has just opened must not scroll away under a streaming answer. */
+  function onclick({ target }) {
+    if (!target.closest("summary")) return;
+    pinned = false;
+    setTimeout(() => (pinned = isAtEnd()), 50);
   }
 
   function scrollToEnd() {
