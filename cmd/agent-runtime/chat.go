@@ -141,11 +141,11 @@ func (c *chat) decide(ctx context.Context, call messages.Call) error {
 	reason := strings.TrimSpace(answer)
 	switch strings.ToLower(reason) {
 	case "y", "yes":
-		return c.whenFree(ctx, func() error { return c.session.Approve(ctx, call.ID) })
+		return c.approve(ctx, call)
 	case "n", "no":
 		reason = ""
 	}
-	return c.whenFree(ctx, func() error { return c.session.Deny(ctx, call.ID, reason) })
+	return c.deny(ctx, call, reason)
 }
 
 func (c *chat) ask(ctx context.Context, prompt string) (string, error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/terminal"
@@ -17,12 +18,14 @@ type conversation struct {
 	*app
 	session runtime.Session
 	limits  runtime.Limits
+	tools   func(context.Context) ([]runtime.ToolInfo, error)
 }
 
 // withSession is withRuntime for a command that works on one session.
 func (a *app) withSession(ctx context.Context, needs needs, id string, work func(conversation) error) error {
 	return a.withRuntime(ctx, needs, func(rt *runtime.Runtime) error {
-		return work(conversation{app: a, session: rt.Tenant(a.tenant).Session(id), limits: rt.Limits()})
+		tenant := rt.Tenant(a.tenant)
+		return work(conversation{app: a, session: tenant.Session(id), limits: rt.Limits(), tools: tenant.Tools})
 	})
 }
 
@@ -96,6 +99,23 @@ func (c conversation) named(err error) error {
 		return messages.Errorf(messages.CodeNotFound, "there is no session %q", c.session.ID())
 	}
 	return err
+}
+
+// approve keeps the call pending if its tool is missing here, since the approval
+// would be spent on an unknown_tool result.
+func (c conversation) approve(ctx context.Context, call messages.Call) error {
+	registered, err := c.tools(ctx)
+	if err != nil {
+		return err
+	}
+	if call.Name != "" && !slices.ContainsFunc(registered, func(tool runtime.ToolInfo) bool { return tool.Name == call.Name }) {
+		return fmt.Errorf("the call needs the tool %s, which is not here; give the --config that the turn was started with", call.Name)
+	}
+	return c.whenFree(ctx, func() error { return c.session.Approve(ctx, call.ID) })
+}
+
+func (c conversation) deny(ctx context.Context, call messages.Call, reason string) error {
+	return c.whenFree(ctx, func() error { return c.session.Deny(ctx, call.ID, reason) })
 }
 
 // leavePending says which calls wait for a person, and how to answer them later.

@@ -90,7 +90,7 @@ func refuseUnknownSubcommands(group *cobra.Command) {
 	group.RunE = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			group.SetOut(group.ErrOrStderr())
-			return errors.Join(group.Help(), usage("want a command"))
+			return errors.Join(group.Help(), usage("the command is missing"))
 		}
 		if near := group.SuggestionsFor(args[0]); len(near) > 0 {
 			return usage("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))

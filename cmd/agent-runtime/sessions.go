@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,12 +24,12 @@ on, so give them the --config that it was started with.`,
 	a.modelFlag(group.PersistentFlags())
 	var reason string
 	approve := a.sessionCommand("approve ID [CALL]", "Let a pending call run, and carry the turn on", forStoredTurns,
-		func(c conversation, ctx context.Context, call ...string) error {
-			return c.answer(ctx, call, func(id string) error { return c.session.Approve(ctx, id) })
+		func(c conversation, ctx context.Context, named ...string) error {
+			return c.answer(ctx, named, func(call messages.Call) error { return c.approve(ctx, call) })
 		})
 	deny := a.sessionCommand("deny ID [CALL]", "Refuse a pending call, and carry the turn on", forStoredTurns,
-		func(c conversation, ctx context.Context, call ...string) error {
-			return c.answer(ctx, call, func(id string) error { return c.session.Deny(ctx, id, reason) })
+		func(c conversation, ctx context.Context, named ...string) error {
+			return c.answer(ctx, named, func(call messages.Call) error { return c.deny(ctx, call, reason) })
 		})
 	deny.Flags().StringVar(&reason, "reason", "", "`text` that tells the model why")
 	group.AddCommand(a.listSessionsCommand(), approve, deny,
@@ -65,21 +66,26 @@ func (c conversation) resume(ctx context.Context, _ ...string) error {
 }
 
 // answer decides the call that is named, or else the only one that is pending.
-func (c conversation) answer(ctx context.Context, named []string, decide func(call string) error) error {
+func (c conversation) answer(ctx context.Context, named []string, decide func(messages.Call) error) error {
 	info, err := c.info(ctx)
+	var call messages.Call
 	switch {
 	case err != nil:
 		return err
 	case len(named) > 0:
+		call.ID = named[0] // if it is not pending, the session knows whether this is a repeat
+		if i := slices.IndexFunc(info.Pending, func(pending messages.Call) bool { return pending.ID == call.ID }); i >= 0 {
+			call = info.Pending[i]
+		}
 	case len(info.Pending) == 1:
-		named = []string{info.Pending[0].ID}
+		call = info.Pending[0]
 	case len(info.Pending) == 0:
 		return messages.Errorf(messages.CodeNotPending, "no call awaits approval in session %q", info.ID)
 	default:
 		c.leavePending(runtime.Reply{Pending: info.Pending})
 		return usage("%d calls await approval; name one", len(info.Pending))
 	}
-	if err := c.whenFree(ctx, func() error { return decide(named[0]) }); err != nil {
+	if err := decide(call); err != nil {
 		return err
 	}
 	return c.carryOn(ctx, info.Cursor)

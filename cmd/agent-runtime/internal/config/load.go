@@ -68,7 +68,7 @@ func parse(data []byte) (*File, error) {
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return &file, nil
 	} else if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w (want YAML in UTF-8, indented by spaces, with quotes around values such as \"${NAME}\")", err)
 	}
 	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) && (err != nil || !isNull(next.Content[0])) {
 		return nil, cmp.Or(err, problem(&next, "", "want one YAML document, but a second starts here"))

@@ -90,9 +90,10 @@ func (p *parts) start(ctx context.Context) (*runtime.Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	steps := []func(context.Context) ([]runtime.Option, error){p.equip, p.startTracing, p.storeOptions}
+	type step = func(context.Context) ([]runtime.Option, error)
+	steps := []step{p.equip, p.startTracing, p.storeOptions}
 	if p.NoTools {
-		steps = steps[2:]
+		steps = []step{p.storeOptions}
 		for i := range agents {
 			agents[i].Approve = nil
 		}
