@@ -88,23 +88,23 @@ func fakeTool(took time.Duration, change func(context.Context) error) tools.Hand
 	}
 }
 
-// fakeChange picks one of the ways in which a tool can use state.
+// fakeChange picks one of the ways in which a tool can use state. All that write
+// add to the trail, so that any two of them show the order of their commits.
 func fakeChange(d dice, callID string, mayConflict bool) func(context.Context) error {
-	fold := func(sum uint32) uint32 { return uint32(mix(uint64(sum), callID)) }
-	switch way := d.IntN(4); {
-	case way == 0:
-		return func(context.Context) error { return nil }
-	case way == 1:
-		return func(ctx context.Context) error {
-			return digest.Update(ctx, func(sum uint32) (uint32, error) { return fold(sum), nil })
+	way := d.IntN(6)
+	return func(ctx context.Context) (err error) {
+		fold := func(sum uint32) (uint32, error) { return uint32(mix(uint64(sum), callID)), nil }
+		switch {
+		case way == 0:
+			return nil
+		case way == 1:
+			err = digest.Update(ctx, fold)
+		case way == 2 && mayConflict:
+			sum, readErr := digest.Get(ctx)
+			sum, _ = fold(sum)
+			err = errors.Join(readErr, digest.Set(ctx, sum))
 		}
-	case way == 2 && mayConflict:
-		return func(ctx context.Context) error {
-			sum, err := digest.Get(ctx)
-			return errors.Join(err, digest.Set(ctx, fold(sum)))
-		}
-	default:
-		return func(ctx context.Context) error { return tools.Append(ctx, trail, callID) }
+		return errors.Join(err, tools.Append(ctx, trail, callID))
 	}
 }
 

@@ -21,7 +21,8 @@ type ledger struct {
 	runs   []toolRun
 	called chan struct{}
 	// comeBack brings back a user who has left. recalled is for one who is about to.
-	comeBack *time.Timer
+	comeBack func()
+	unasked  *time.Timer
 	recalled bool
 	// outside is the time during which the model or any tool was at work.
 	outside time.Duration
@@ -101,18 +102,20 @@ func (l *ledger) awaitRecall(longest time.Duration, then func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.recalled {
-		longest = 0
+		go then()
+		return
 	}
-	l.comeBack = time.AfterFunc(longest, then)
+	l.comeBack, l.unasked = then, time.AfterFunc(longest, then)
 }
 
 func (l *ledger) recall() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.comeBack != nil && l.comeBack.Stop() {
-		l.comeBack.Reset(0)
+	// Not Reset(0): bringing a timer forward makes Go scan all of its timers.
+	if l.unasked != nil && l.unasked.Stop() {
+		go l.comeBack()
 	}
-	l.comeBack, l.recalled = nil, true
+	l.comeBack, l.unasked, l.recalled = nil, nil, true
 }
 
 func (l *ledger) ran(run toolRun) {
