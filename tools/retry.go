@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"net/http"
 	"time"
 
+	"github.com/agentruntime/agent-runtime/internal/retryafter"
 	"github.com/agentruntime/agent-runtime/internal/txn"
 	"github.com/agentruntime/agent-runtime/messages"
 )
@@ -35,6 +37,9 @@ func Retry(attempts int) Option {
 		return nil
 	}
 }
+
+// RetryAfter returns the wait that an HTTP reply asks for, or 0, for [Transient].
+func RetryAfter(header http.Header) time.Duration { return retryafter.Of(header) }
 
 // Transient gives err the code "unavailable" and promises that the call had no
 // effect, as after a refused connection or HTTP 429, so [Retry] may repeat it.

@@ -9,12 +9,13 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/agentruntime/agent-runtime/tools"
 )
 
 // maxMessageBytes leaves room for the most images that a result may hold, in base64.
@@ -77,7 +78,7 @@ func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
 	seen.status.Store(int32(response.StatusCode))
 	switch response.StatusCode {
 	case http.StatusTooManyRequests:
-		seen.retryAfter.Store(int64(retryAfter(response.Header)))
+		seen.retryAfter.Store(int64(tools.RetryAfter(response.Header)))
 		seen.sent.Store(false)
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 		seen.sent.Store(false)
@@ -127,12 +128,4 @@ func rewrite(request *http.Request) error {
 	request.ContentLength = int64(len(body))
 	request.Body, err = request.GetBody()
 	return err
-}
-
-func retryAfter(header http.Header) time.Duration {
-	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return time.Until(date)
-	}
-	seconds, _ := strconv.ParseInt(header.Get("Retry-After"), 10, 32)
-	return time.Duration(seconds) * time.Second
 }

@@ -68,7 +68,7 @@ func (s *searcher) refusal(response *http.Response) error {
 	}
 	switch {
 	case status == http.StatusTooManyRequests, status == http.StatusRequestTimeout, status >= 500:
-		return tools.Transient(errors.New(said), retryAfter(response.Header))
+		return tools.Transient(errors.New(said), cmp.Or(tools.RetryAfter(response.Header), braveReset(response.Header)))
 	case status == http.StatusUnauthorized, strings.Contains(detail, "SUBSCRIPTION_TOKEN_INVALID"):
 		return tools.Errorf(messages.CodePermissionDenied, "%s; %s", said, checkKey)
 	case status == http.StatusForbidden:
@@ -90,14 +90,6 @@ func (s *searcher) redact(text string) string {
 		}
 	}
 	return clip(text, maxDetail)
-}
-
-// retryAfter returns the wait that a reply asks for, or zero.
-func retryAfter(header http.Header) time.Duration {
-	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return max(time.Until(date), 0)
-	}
-	return cmp.Or(seconds(header.Get("Retry-After")), braveReset(header))
 }
 
 // braveReset returns the time until every spent window reopens. Brave lists its

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/agentruntime/agent-runtime/internal/retryafter"
 	"github.com/agentruntime/agent-runtime/models"
 )
 
@@ -51,7 +52,7 @@ func httpError(response *http.Response, body []byte) *models.Error {
 	if location, err := response.Location(); err == nil && response.StatusCode < http.StatusBadRequest {
 		failure.Message = "redirects are not followed: set the base URL for " + location.Scheme + "://" + location.Host + location.Path
 	}
-	if after := retryAfter(response.Header); after > 0 {
+	if after := retryafter.Of(response.Header); after > 0 {
 		failure.RetryAfter = after
 		failure.Retryable = failure.Retryable || response.StatusCode == http.StatusPaymentRequired
 	}
@@ -120,25 +121,6 @@ func classify(failure *models.Error, clues string) {
 		failure.Retryable = status == 0 || status == http.StatusRequestTimeout || status == http.StatusConflict ||
 			status >= http.StatusInternalServerError || misspoke.MatchString(failure.Code)
 	}
-}
-
-func retryAfter(header http.Header) time.Duration {
-	if delay, ok := parseDelay(header.Get("Retry-After-Ms"), time.Millisecond); ok {
-		return delay
-	}
-	if delay, ok := parseDelay(header.Get("Retry-After"), time.Second); ok {
-		return delay
-	}
-	if at, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return time.Until(at)
-	}
-	return 0
-}
-
-func parseDelay(text string, unit time.Duration) (time.Duration, bool) {
-	const longest = 365 * 24 * time.Hour
-	count, err := strconv.ParseFloat(text, 64)
-	return time.Duration(min(count*float64(unit), float64(longest))), err == nil && count >= 0
 }
 
 // shorten makes a server's text fit for one line of a log.
