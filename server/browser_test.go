@@ -88,8 +88,14 @@ func evaluate[T any](p tab, script string) T {
 	return value
 }
 
+// visit returns once the console has seen the new fragment.
 func (p tab) visit(page string) {
-	evaluate[bool](p, `new Promise((done) => { location.hash = `+strconv.Quote(page)+`; setTimeout(done, 0, true) })`)
+	evaluate[bool](p, `new Promise((done) => {
+		const before = location.hash;
+		addEventListener("hashchange", () => done(true), { once: true });
+		location.hash = `+strconv.Quote(page)+`;
+		if (location.hash === before) done(true);
+	})`)
 }
 
 func (p tab) waitUntil(condition string) {
