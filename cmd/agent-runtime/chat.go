@@ -51,6 +51,9 @@ type chat struct {
 	attended bool
 }
 
+// cutLineBytes is what a Linux terminal keeps of a longer line.
+const cutLineBytes = 4095
+
 var errLeft = errors.New("the user has left")
 
 func (c *chat) run(ctx context.Context) error {
@@ -99,6 +102,8 @@ func (c *chat) exchange(ctx context.Context) error {
 		return err
 	case text == "":
 		return nil
+	case c.attended && len(line) == cutLineBytes:
+		return fmt.Errorf("the terminal cut the line at %d bytes, so it was not sent; pipe long text to 'run -'", cutLineBytes)
 	}
 	reply, err := c.send(ctx, line, c.sending.options()...)
 	if reply.Status != "" {

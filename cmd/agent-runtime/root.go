@@ -57,10 +57,10 @@ Results go to stdout and progress to stderr. The exit status is 0 on success,
   # With OPENAI_API_KEY set, or OPENAI_BASE_URL for a local server
   agent-runtime run "What is 1234 * 5678? Put the answer on my to-do list."
   agent-runtime chat --config agent.yaml`,
-		Version:          version(),
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: a.accept,
 	}
 	root.SetVersionTemplate("agent-runtime {{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version")
@@ -75,6 +75,18 @@ Results go to stdout and progress to stderr. The exit status is 0 on success,
 	root.AddCommand(a.runCommand(), a.chatCommand(), a.toolsCommand(), a.sessionsCommand(),
 		a.simulateCommand(), a.serveCommand(), a.mcpCommand())
 	return root
+}
+
+// accept refuses the empty value that an unset shell variable gives, where it
+// would silently mean another tenant, session, store or set of rules.
+func (a *app) accept(cmd *cobra.Command, _ []string) error {
+	for _, name := range []string{"config", "data-dir", "tenant", "session"} {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+			return usage("--%s is empty; give it a value, or leave it out", name)
+		}
+	}
+	a.parsed = true
+	return nil
 }
 
 // refuseUnknownSubcommands makes a missing or misspelt subcommand wrong usage,

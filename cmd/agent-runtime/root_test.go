@@ -25,6 +25,7 @@ func TestWrongUsageExitsTwoAndSaysWhatWouldBeRight(t *testing.T) {
 		"run":                         "the prompt is missing",
 		"run hello --loud":            "unknown flag: --loud",
 		"run hello --session":         "needs an argument",
+		"sessions list --tenant=":     "--tenant is empty",
 		"chat hello":                  `unexpected argument "hello"`,
 		"tools call":                  "want: agent-runtime tools call NAME [JSON]",
 		"sessions show":               "want: agent-runtime sessions show ID",

@@ -3,6 +3,7 @@ package main
 import (
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -56,6 +57,11 @@ func TestChatAsksAtTheTerminalWithTheExactArguments(t *testing.T) {
 	assert.Contains(t, s.shows(question), `"task": "pay\u200b\u202e1001"`)
 	s.enter("y")
 	s.shows(">$")
+
+	if runtime.GOOS == "linux" {
+		s.enter(strings.Repeat("x", 5000))
+		s.shows("so it was not sent")
+	}
 
 	s.enter("hold")
 	receive(t, u.model.held)

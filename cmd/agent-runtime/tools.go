@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/terminal"
+	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/wiring"
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/runtime"
 )
@@ -61,7 +62,7 @@ func (a *app) listTools(ctx context.Context, _ []string) error {
 			if tool.NeedsApproval {
 				approval = "needed"
 			}
-			sentence, _, _ := strings.Cut(strings.TrimSpace(tool.Description), ". ")
+			sentence, _, _ := strings.Cut(strings.Join(strings.Fields(tool.Description), " "), ". ")
 			fmt.Fprintf(table, "%s\t%s\t%s\n", tool.Name, approval, terminal.Line(strings.TrimSuffix(sentence, "."), 80))
 		}
 		return table.Flush()
@@ -69,7 +70,8 @@ func (a *app) listTools(ctx context.Context, _ []string) error {
 }
 
 func (a *app) callTool(ctx context.Context, args []string) error {
-	return a.withRuntime(ctx, forTools, func(rt *runtime.Runtime) error {
+	forCall := func(plan *wiring.Plan) { plan.Calls = args[0] }
+	return a.withRuntime(ctx, forCall, func(rt *runtime.Runtime) error {
 		result, err := rt.Tenant(a.tenant).Call(ctx, args[0], json.RawMessage(args[1]))
 		if result.StateDropped {
 			defer a.note("(the call changed state, which is kept only in a session)")

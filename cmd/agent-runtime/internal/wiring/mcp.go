@@ -3,6 +3,8 @@ package wiring
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/config"
@@ -10,27 +12,53 @@ import (
 	"github.com/agentruntime/agent-runtime/tools/mcp"
 )
 
-// newSources returns the client of the file's MCP servers, if it has any. Nothing is started yet.
-func (p *parts) newSources() ([]tools.Source, error) {
+// How long start-up waits for a server, unless the file says. One that hangs
+// should cost little, but npx can take a good while to fetch one that is needed.
+const (
+	usualStartWait  = 5 * time.Second
+	neededStartWait = 30 * time.Second
+)
+
+// newSources returns the clients of the file's MCP servers. Nothing is started yet.
+func (p *parts) newSources() (sources []tools.Source, _ error) {
 	var env config.Env
-	servers := map[string]mcp.Server{}
+	byWait := map[time.Duration]map[string]mcp.Server{}
 	for name, entry := range p.File.MCPServers {
-		if !entry.Disabled {
-			servers[name] = p.mcpServer(name, entry, &env)
+		if entry.Disabled {
+			continue
 		}
+		wait := p.startWait(name)
+		if byWait[wait] == nil {
+			byWait[wait] = map[string]mcp.Server{}
+		}
+		byWait[wait][name] = p.mcpServer(name, entry, &env)
 	}
-	if err := env.Err(); err != nil || len(servers) == 0 {
+	if err := env.Err(); err != nil {
 		return nil, err
 	}
-	options := []mcp.Option{mcp.WithLogger(p.Logger)}
-	if wait := p.File.MCPStartWait; wait > 0 {
-		options = append(options, mcp.WithStartWait(time.Duration(wait)))
+	for wait, servers := range byWait {
+		source, err := mcp.New(servers, mcp.WithLogger(p.Logger), mcp.WithStartWait(wait))
+		if err != nil {
+			return nil, fmt.Errorf("mcpServers: %w", err)
+		}
+		sources = append(sources, source)
 	}
-	source, err := mcp.New(servers, options...)
-	if err != nil {
-		return nil, fmt.Errorf("mcpServers: %w", err)
+	return sources, nil
+}
+
+func (p *parts) startWait(server string) time.Duration {
+	if p.File.MCPStartWait > 0 {
+		return time.Duration(p.File.MCPStartWait)
 	}
-	return []tools.Source{source}, nil
+	named := []string{p.Calls}
+	for _, agent := range p.File.Agents {
+		named = slices.Concat(named, agent.Tools, agent.Approve)
+	}
+	prefix := strings.TrimSuffix(mcp.ToolName(server, "x"), "x")
+	if slices.ContainsFunc(named, func(tool string) bool { return strings.HasPrefix(tool, prefix) }) {
+		return neededStartWait
+	}
+	return usualStartWait
 }
 
 func (p *parts) mcpServer(name string, entry config.MCPServer, env *config.Env) mcp.Server {

@@ -27,6 +27,8 @@ type Plan struct {
 	Storage Storage
 	// Models is nil for a command that runs no turn.
 	Models Models
+	// Calls names the tool that the command is about to call, if it knows one.
+	Calls string
 	// NoTools leaves out tools, MCP servers and tracing, for looking after stored sessions.
 	NoTools bool
 	// Clustered joins the file's cluster.

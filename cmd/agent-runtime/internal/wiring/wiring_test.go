@@ -2,6 +2,7 @@ package wiring
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -17,4 +18,14 @@ func TestAgentsWithEqualModelSettingsShareItsLimits(t *testing.T) {
 	require.NoError(t, err)
 	assert.Same(t, agents[0].Model, agents[1].Model)
 	assert.NotSame(t, agents[0].Model, agents[2].Model)
+}
+
+func TestStartUpWaitsLongerForAServerWhoseToolsAreNamed(t *testing.T) {
+	file := &config.File{Agents: []config.Agent{{Approve: []string{"files__write_*"}}}}
+	p := parts{Plan: Plan{File: file, Calls: "crm__find"}}
+	assert.Equal(t, neededStartWait, p.startWait("files"))
+	assert.Equal(t, neededStartWait, p.startWait("crm"))
+	assert.Equal(t, usualStartWait, p.startWait("file"))
+	file.MCPStartWait = config.Duration(time.Second)
+	assert.Equal(t, time.Second, p.startWait("files"))
 }
