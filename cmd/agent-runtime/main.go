@@ -15,7 +15,7 @@ func main() {
 }
 
 // delayFirstCollection lets a short command end before the garbage collector
-// runs, which otherwise takes a fifth of its time. The usual pace follows.
+// runs, which otherwise takes a seventh of its time. The usual pace follows.
 func delayFirstCollection() {
 	if os.Getenv("GOGC") == "" {
 		usual := debug.SetGCPercent(400)

@@ -31,14 +31,14 @@ func TestToolsNeedNoKeyAndNoStore(t *testing.T) {
 func TestAFailedCallGivesItsCodeOnStderr(t *testing.T) {
 	u := newUser(t)
 	assert.Empty(t, u.fails("invalid_arguments", "tools", "call", "calculator", "{").out)
-	assert.Equal(t, "unknown_tool", u.fails("calculator", "tools", "call", "calculater", "--json").get("error.code"))
+	assert.Equal(t, "unknown_tool", u.fails("nearest", "tools", "call", "calc", "--json").get("error.code"))
 	u.fails("permission_denied", "tools", "call", "add_todo", `{"task": "x"}`, u.config(guardedTodos))
 }
 
 func TestAnUnknownToolInAnAgentsListsFailsStartUp(t *testing.T) {
 	u := newUser(t)
 	u.fails(`approval for "run_code"`, "run", "hello", u.config("agents: [{approve: [run_code]}]"))
-	u.fails(`lists the tool "calculater"`, "run", "hello", u.config("agents: [{tools: [calculater]}]"))
+	u.fails(`lists the tool "calc"`, "run", "hello", u.config("agents: [{tools: [calc]}]"))
 }
 
 func TestTheToolboxFindsItsPathsFromTheFilesFolder(t *testing.T) {
