@@ -99,7 +99,11 @@ func (d *directCall) perform(task toolTask, place *slot) (finished *toolJob) {
 	defer call.End()
 	if d.outer != nil {
 		adopt := d.outer.Nest(call)
-		defer func() { adopt(finished != nil && task == runCall && finished.result.Error == nil) }()
+		defer func() {
+			if adopt(finished != nil && task == runCall && finished.result.Error == nil) {
+				finished.result = d.sys.failure(conflict("a value changed after the tool read it", finished.result))
+			}
+		}()
 	}
 	d.sys.toolActors.assign(&toolJob{
 		task: task, tool: d.tool, call: call, arguments: d.call.Arguments, began: time.Now(), slot: place,

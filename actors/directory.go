@@ -121,7 +121,8 @@ func (d *directory) requested(r *request) {
 		d.forward(e, r)
 		return
 	}
-	if d.parked >= d.sys.Limits.WaitingCommands {
+	child := strings.HasPrefix(r.Session.ID, ChildPrefix)
+	if d.parked >= d.sys.Limits.WaitingCommands && !child {
 		r.finish(messages.Errorf(messages.CodeQueueFull, "all %d resident sessions are busy, and the limit of %d waiting commands is reached",
 			d.sys.Limits.ResidentSessions, d.sys.Limits.WaitingCommands))
 		return
@@ -129,7 +130,7 @@ func (d *directory) requested(r *request) {
 	if e == nil {
 		e = &entry{id: r.Session, counters: d.sys.countersOf(r.Session.Tenant)}
 		d.entries[e.id] = e
-		if d.noRoom.Len() == 0 && d.makeRoom() || strings.HasPrefix(e.id.ID, ChildPrefix) {
+		if d.noRoom.Len() == 0 && d.makeRoom() || child {
 			d.start(e)
 			d.forward(e, r)
 			return

@@ -93,6 +93,8 @@ func (s *System) checkTenantBudget(ctx context.Context, tenant string) error {
 	if budget.Tokens <= 0 {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(ctx, s.Limits.StoreTimeout)
+	defer cancel()
 	usage, err := s.Store.Usage(ctx, tenant, budget.Per.start(time.Now()))
 	if problem := spent("tenant", usage, budget.Tokens); problem != nil {
 		return problem

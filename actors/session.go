@@ -66,6 +66,7 @@ type session struct {
 	fence     int64 // of its lease, or 0
 	confirmed int64 // a fence drawn when the store last confirmed that lease
 	loaded    bool
+	halted    bool // for good: no later message may move a turn on
 	journal   journal.Session
 	cache     *models.Cache
 
@@ -83,7 +84,8 @@ type work struct {
 	run     *turnRun
 	// inherited is set when the journal came with a turn in mid-run.
 	inherited bool
-	halting   bool
+	// ancestors are the sessions that wait for a sub-agent whose approval has been answered.
+	ancestors []string
 
 	next, saving batch
 	inFlight     bool
@@ -150,7 +152,7 @@ func (s *session) settle() {
 	}
 	for again := true; again; again = s.flush() {
 		s.serveInbox()
-		for s.loaded && !s.halting && s.advance() {
+		for s.loaded && !s.halted && s.advance() {
 		}
 	}
 	busy := s.blocked || s.inFlight || s.run != nil
@@ -181,7 +183,7 @@ func (s *session) countQueued(busy bool) {
 
 // halt leaves the turn for Resume, with a note that this was no crash.
 func (s *session) halt() {
-	s.halting = true
+	s.halted = true
 	if s.run != nil {
 		s.record(messages.TurnPaused{})
 		s.stopRun(nil)
@@ -194,9 +196,10 @@ func (s *session) halt() {
 // who wait. The lease is the caller's to deal with.
 func (s *session) forget(why error) {
 	s.stopRun(messages.AsError(why, messages.CodeStore))
+	s.topic.DropDraft()
 	failAll(why, s.waiters, s.saving.answers, s.next.answers)
 	s.loaded, s.journal, s.cache = false, journal.Session{}, nil
-	*s.work = work{topic: s.topic, inbox: s.inbox, halting: s.halting, now: s.now, queued: s.queued}
+	*s.work = work{topic: s.topic, inbox: s.inbox, now: s.now, queued: s.queued}
 }
 
 // abandon forgets the session and lets go of it, so that anyone can resume it.

@@ -119,7 +119,7 @@ func (c *callRun) examine() {
 		c.fail(toolrun.Unknown(c.Name, visible.offeredTo(agent).names()))
 	case c.ranBefore || c.Approved:
 		c.phase = cleared
-	case c.tool.NeedsApproval != nil || c.tool.Agent != "" || Matches(agent.Approve, c.Name):
+	case c.tool.NeedsApproval != nil || c.tool.Agent != "" || c.listedForApproval():
 		c.phase = screening
 		s.whenSaved(func() { c.dispatch(screening, screenCall) })
 	default:
@@ -127,12 +127,19 @@ func (c *callRun) examine() {
 	}
 }
 
+// listedForApproval includes the lists of the agents above, or a model could
+// get round its own by delegating.
+func (c *callRun) listedForApproval() bool {
+	turn := c.s.journal.Turn
+	agent, _ := c.s.sys.Agent(turn.Agent)
+	return Matches(agent.Approve, c.Name) || Matches(turn.Options.Approve, c.Name)
+}
+
 func (c *callRun) screened(job *toolJob) {
-	agent, _ := c.s.sys.Agent(c.s.journal.Turn.Agent)
 	switch {
 	case job.result != nil:
 		c.finish(job.result)
-	case job.needsApproval || Matches(agent.Approve, c.Name):
+	case job.needsApproval || c.listedForApproval():
 		c.phase = suspended
 		c.s.record(messages.ApprovalRequested{Call: c.Call.Call})
 	default:
@@ -206,7 +213,7 @@ func (c *callRun) assign(job *toolJob) {
 
 func (c *callRun) identity() txn.Identity {
 	s, turn := c.s, c.s.journal.Turn
-	identity := txn.Identity{Session: s.entry.id, Turn: turn.ID, User: turn.Options.User, Tool: c.Name, ID: c.ID}
+	identity := txn.Identity{Session: s.entry.id, Turn: turn.ID, User: turn.Options.User, Tool: c.Name, ID: c.ID, Waiting: s.ancestors}
 	if s.run.sender != nil {
 		identity.Waiting = s.run.sender.Waiting
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/internal/feed"
@@ -59,6 +60,10 @@ func (c *callRun) linkToChild() {
 	if json.Unmarshal(c.Arguments, &task) != nil || task.Task == "" {
 		task.Task = string(c.Arguments) // a tool with a schema of its own
 	}
+	approve := turn.Options.Approve
+	if agent, _ := s.sys.Agent(turn.Agent); agent != nil {
+		approve = slices.Concat(approve, agent.Approve)
+	}
 	link := &childLink{
 		call: c, cancel: cancel, stopped: make(chan struct{}),
 		session: s, topic: s.topic, turn: turn.ID, callID: c.ID, answers: c.Child.Answers,
@@ -67,7 +72,7 @@ func (c *callRun) linkToChild() {
 			Message: new(messages.User(task.Task)), Wait: true, Detached: true, After: c.Child.Cursor,
 			Options: &messages.Options{
 				User: turn.Options.User, Key: c.ID, Agent: c.Child.Agent, Trace: telemetry.Carrier(ctx),
-				Parent: s.entry.id.ID, Depth: turn.Options.Depth + 1,
+				Parent: s.entry.id.ID, Depth: turn.Options.Depth + 1, Approve: approve,
 			},
 		},
 	}
@@ -173,4 +178,17 @@ func (c *callRun) cancelChild() {
 			_, _ = sys.Router.Do(sys.ctx, command, nil)
 		})
 	})
+}
+
+// linkedChildren returns the sub-agents' sessions that are at work.
+func (s *session) linkedChildren() (children []messages.SessionID) {
+	if s.run == nil {
+		return nil
+	}
+	for i := range s.run.calls {
+		if c := &s.run.calls[i]; c.link != nil {
+			children = append(children, c.childID())
+		}
+	}
+	return children
 }

@@ -124,6 +124,11 @@ func (s *session) await(r *request, turn int64, fresh bool) {
 }
 
 func (s *session) cancel(r *request) {
+	if r.AlsoQueued {
+		for _, queued := range s.journal.Queue {
+			s.cancelTurn(queued.Turn, "the turn was cancelled")
+		}
+	}
 	switch turn, known := s.journal.Served(r.RequestID); {
 	case known:
 		r.turn = s.journal.Resolve(turn)
@@ -156,6 +161,9 @@ func (s *session) senderLeft(r *request) {
 }
 
 func (s *session) takeAnswer(r *request) error {
+	if s.inherited { // first, so that the time without an owner does not count as work
+		s.continueTurn()
+	}
 	turn := s.journal.Turn
 	if turn == nil || !slices.ContainsFunc(turn.Pending(), func(call messages.Call) bool { return call.ID == r.Call }) {
 		if earlier, repeated := s.journal.Answered(r.Call, r.Approve); repeated {
@@ -175,6 +183,9 @@ func (s *session) takeAnswer(r *request) error {
 	}
 	if s.run != nil {
 		s.run.calls[i].answered()
+	}
+	if s.journal.Parent != "" {
+		s.ancestors = r.Waiting
 	}
 	r.reply = &messages.Reply{Turn: turn.ID}
 	s.answer(r)

@@ -75,13 +75,19 @@ func spent(who string, usage messages.Usage, limit int64) *messages.Error {
 	return messages.Errorf(messages.CodeBudget, "the %s has used %d tokens, and its budget is %d", who, usage.Total, limit)
 }
 
-// admitSteering moves queued messages into the turn, if they ask for that and
-// their sender may act in it.
+// steers reports whether a message asks to join the running turn, and would
+// lose none of its options by that.
+func (s *session) steers(options *messages.Options) bool {
+	return options != nil && options.WhenBusy == messages.BusySteer &&
+		options.User == s.journal.Turn.Options.User && options.AnswerSchema == nil &&
+		(options.Agent == "" || options.Agent == s.sys.AgentName(s.journal.State))
+}
+
+// admitSteering moves the queued messages that steer into the turn.
 func (s *session) admitSteering() {
 	turn := s.journal.Turn
 	for _, queued := range s.journal.Queue {
-		options := queued.Options
-		if options == nil || options.WhenBusy != messages.BusySteer || options.User != turn.Options.User || options.AnswerSchema != nil {
+		if !s.steers(queued.Options) {
 			continue
 		}
 		s.record(messages.Steered{Queued: queued.Turn})
@@ -101,7 +107,7 @@ func (s *session) planSummary(agent *Agent) *summary.Job {
 		room = agent.Window * journal.BytesPerToken
 	}
 	switch {
-	case run.overflowed && run.compactions < maxCompactions:
+	case run.refusal != nil, run.overflowed && run.compactions < maxCompactions:
 		room = min(room, s.journal.Weight())
 	case run.compactions > 0 || agent.Window <= 0 || s.journal.Tokens() < agent.Window*4/5:
 		return nil
@@ -109,6 +115,9 @@ func (s *session) planSummary(agent *Agent) *summary.Job {
 	// The summary and the messages kept take up to a quarter each, so the next
 	// compaction is a long way off.
 	cut := summary.Cut(window, room/4)
+	if run.refusal != nil {
+		cut = summary.PastImages(window)
+	}
 	if cut == 0 {
 		return nil
 	}
@@ -139,6 +148,9 @@ func (s *session) modelAnswered(job *modelJob) {
 	case job.failure.Code == messages.CodeOverflow:
 		s.stopAsking()
 		s.run.overflowed = true
+	case summary.MayBlameImage(job.failure) && summary.PastImages(s.journal.Window) > 0:
+		s.stopAsking()
+		s.run.refusal = job.failure
 	default:
 		s.finishTurn(job.failure)
 	}
@@ -150,8 +162,10 @@ func (s *session) summaryAnswered(job *modelJob) {
 	s.run.compactions++
 	switch {
 	case job.failure == nil:
-		s.run.overflowed = false
+		s.run.overflowed, s.run.refusal = false, nil
 		s.record(messages.Compacted{Summary: job.summary.Summary, Dropped: len(job.summary.Old)})
+	case s.run.refusal != nil:
+		s.finishTurn(s.run.refusal)
 	case s.run.overflowed: // otherwise the request may fit even so
 		s.finishTurn(job.failure)
 	}

@@ -200,8 +200,11 @@ func isPlainDelete(r *request) bool { return r.Op == messages.OpDelete && r.Idle
 // erase carries out the delete at the head of the inbox. It writes nothing
 // first, so it works on a full store and on a corrupt session.
 func (s *session) erase() {
-	r, lease := s.inbox[0], s.lease()
+	r, lease, children := s.inbox[0], s.lease(), s.linkedChildren()
 	s.forget(messages.Errorf(messages.CodeCancelled, "the session was deleted"))
+	for _, child := range children { // the store does not list one whose first write is on its way
+		s.sys.dispatcher.Schedule(func() { _ = s.sys.Delete(s.sys.ctx, child) })
+	}
 	s.fence = s.sys.owner.fence.Add(1) // disowns an append in flight
 	s.blocked, s.inbox = true, s.inbox[1:]
 	s.askStore(func(ctx context.Context) error { return s.sys.Store.Delete(ctx, lease) }, func(err error) {

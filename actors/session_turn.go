@@ -28,6 +28,9 @@ type turnRun struct {
 	// the model has just refused it as too long.
 	compactions int
 	overflowed  bool
+	// refusal is set when it may have been refused for an image, which would fail
+	// every later request too.
+	refusal *messages.Error
 
 	// One timer serves the turn's time budget and every call's timeout.
 	deadline, alarmAt time.Time

@@ -138,7 +138,7 @@ func (s *System) Delete(ctx context.Context, id messages.SessionID) error {
 	// keeps the parent from acting on their loss; a corrupt parent cannot anyway.
 	for _, err := range s.list(ctx, stores.Query{Tenant: id.Tenant, Parent: id.ID}) {
 		if err == nil {
-			_, _ = s.Router.Do(ctx, messages.Command{Op: messages.OpCancel, Session: id}, nil)
+			_, _ = s.Router.Do(ctx, messages.Command{Op: messages.OpCancel, Session: id, AlsoQueued: true}, nil)
 			err = s.deleteChildren(ctx, id)
 		}
 		if err != nil {

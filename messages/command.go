@@ -44,6 +44,8 @@ type Options struct {
 	// number of such sessions above it.
 	Parent string `json:"parent,omitempty"`
 	Depth  int    `json:"depth,omitempty"`
+	// Approve holds the approval lists of the agents in those sessions.
+	Approve []string `json:"approve,omitempty"`
 }
 
 // Op is the kind of a [Command].
@@ -60,7 +62,8 @@ const (
 	// It takes no ownership.
 	OpFollow Op = "follow"
 	// OpCancel cancels Turn. Turn 0 is the running one. With the RequestID of an
-	// earlier send or cancel, it cancels that one's turn instead.
+	// earlier send or cancel, it cancels that one's turn instead. With AlsoQueued it
+	// cancels every queued turn too.
 	OpCancel Op = "cancel"
 	// OpAnswer approves or denies Call.
 	OpAnswer Op = "answer"
@@ -90,8 +93,9 @@ type Command struct {
 	// Detached keeps the turn going when its sender stops waiting.
 	Detached bool `json:"detached,omitempty"`
 
-	Turn  int64 `json:"turn,omitempty"`
-	After int64 `json:"after,omitempty"`
+	Turn       int64 `json:"turn,omitempty"`
+	After      int64 `json:"after,omitempty"`
+	AlsoQueued bool  `json:"also_queued,omitempty"`
 
 	Call    string `json:"call,omitempty"`
 	Approve bool   `json:"approve,omitempty"`

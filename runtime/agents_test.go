@@ -1,6 +1,7 @@
 package runtime_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -13,6 +14,8 @@ import (
 	"github.com/agentruntime/agent-runtime/models"
 	"github.com/agentruntime/agent-runtime/models/scripted"
 	"github.com/agentruntime/agent-runtime/runtime"
+	"github.com/agentruntime/agent-runtime/stores"
+	"github.com/agentruntime/agent-runtime/stores/memory"
 	"github.com/agentruntime/agent-runtime/tools"
 )
 
@@ -180,4 +183,48 @@ func TestACallBudgetNeverDiscardsAnAnswerAfterAHandOff(t *testing.T) {
 	rt := start(t, runtime.Agent{Model: scripted.New(calls("note", "hand_off_to_thrifty"))},
 		runtime.WithAgents(thrifty), runtime.WithTools(noter("note", 0), runtime.HandOffTool(thrifty)))
 	assert.Equal(t, messages.StatusDone, send(t, rt.Session("s"), "go").Status)
+}
+
+func TestTimeBetweenProcessesUsesNoTimeBudget(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		agent := runtime.Agent{Model: callsThenAnswers(calls("a", "slow")), Budget: runtime.Budget{TurnTime: time.Minute}, Approve: []string{"a"}}
+		options := []runtime.Option{runtime.WithStore(memory.New()), runtime.WithTools(noter("a", time.Second), noter("slow", time.Hour))}
+		first := start(t, agent, options...)
+		_, err := first.Session("s").Start(t.Context(), "go")
+		require.NoError(t, err)
+		synctest.Wait()
+		require.Error(t, first.Close(ended()))
+		time.Sleep(time.Hour)
+
+		session := start(t, agent, options...).Session("s")
+		info, err := session.Info(t.Context())
+		require.NoError(t, err)
+		require.NoError(t, session.Approve(t.Context(), info.Pending[0].ID))
+		assert.Equal(t, []messages.Code{"", "outcome_unknown"}, codes(wait(t, session, 0)))
+	})
+}
+
+func TestSteeringForAnotherAgentGetsItsOwnTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		session := start(t, runtime.Agent{Model: scripted.New(calls("a"), scripted.Text("ok"))},
+			runtime.WithAgents(runtime.Agent{Name: "billing", Model: echo(0)}), runtime.WithTools(noter("a", time.Second))).Session("s")
+		sendAside(t.Context(), session, "go")
+		assert.Equal(t, "re: invoice", send(t, session, "invoice", runtime.Steer(), runtime.ToAgent("billing")).Text)
+	})
+}
+
+// silentUsage never answers a question about usage.
+type silentUsage struct{ stores.Store }
+
+func (silentUsage) Usage(ctx context.Context, _ string, _ time.Time) (messages.Usage, error) {
+	return messages.Usage{}, sleep(ctx, time.Hour)
+}
+
+func TestTenantBudgetKeepsToTheStoreTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := start(t, runtime.Agent{Model: echo(0)}, runtime.WithStore(silentUsage{memory.New()}),
+			runtime.WithTenantBudget(func(string) runtime.TenantBudget { return runtime.TenantBudget{Tokens: 1} }))
+		_, err := rt.Session("s").Send(t.Context(), "go")
+		require.ErrorIs(t, err, runtime.ErrStore)
+	})
 }

@@ -3,6 +3,7 @@ package runtime_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 	"github.com/agentruntime/agent-runtime/models"
 	"github.com/agentruntime/agent-runtime/models/scripted"
 	"github.com/agentruntime/agent-runtime/runtime"
+	"github.com/agentruntime/agent-runtime/stores"
 	"github.com/agentruntime/agent-runtime/stores/memory"
 	"github.com/agentruntime/agent-runtime/tools"
 )
@@ -108,4 +110,56 @@ func TestAttemptsToFitAreBounded(t *testing.T) {
 	_, err := session.Send(t.Context(), "go")
 	require.ErrorIs(t, err, runtime.ErrOverflow)
 	assert.LessOrEqual(t, requests, 12)
+}
+
+func TestImageThatTheProviderRefusesDoesNotWedge(t *testing.T) {
+	picture := []byte("\x89PNG\r\n\x1a\n, cut short")
+	model := scripted.Func(func(request *models.Request) scripted.Step {
+		switch {
+		case slices.ContainsFunc(request.Messages, func(m *messages.Message) bool { return m.Images() != nil }):
+			return scripted.Fail(&models.Error{Status: 400, Message: "could not process image"})
+		case last(request).Text() == "take one":
+			return calls("screenshot")
+		default:
+			return scripted.Text("done")
+		}
+	})
+	screenshot := tools.New("screenshot", "Takes one", func(context.Context, none) (tools.Output, error) {
+		return tools.Output{Parts: []messages.Part{messages.ImagePart("image/png", picture)}}, nil
+	})
+	session := start(t, runtime.Agent{Model: model}, runtime.WithTools(screenshot)).Session("s")
+
+	_, err := session.Send(t.Context(), "look", runtime.WithImage("image/png", picture))
+	require.ErrorIs(t, err, runtime.ErrModel)
+	assert.Equal(t, "done", send(t, session, "never mind").Text)
+	assert.Equal(t, "done", send(t, session, "take one").Text)
+}
+
+func TestRefusalThatASummaryCannotCureIsReportedAsItIs(t *testing.T) {
+	model := scripted.Func(func(*models.Request) scripted.Step {
+		return scripted.Fail(&models.Error{Status: 400, Message: "bad temperature"})
+	})
+	session := start(t, runtime.Agent{Model: model}).Session("s")
+	for _, options := range [][]runtime.SendOption{{runtime.WithImage("image/png", []byte("x"))}, nil} {
+		_, err := session.Send(t.Context(), "look", options...)
+		require.ErrorIs(t, err, runtime.ErrModel)
+		require.ErrorContains(t, err, "bad temperature")
+	}
+}
+
+func TestCheckpointsDoNotRewriteImagesEveryTurn(t *testing.T) {
+	const turns, imageBytes = 64, 128 << 10
+	written := 0
+	store := &faultyStore{Store: memory.New(), afterAppend: func(batch stores.Batch) {
+		if batch.Checkpoint != nil {
+			for _, message := range batch.Checkpoint.Window {
+				written += message.Size()
+			}
+		}
+	}}
+	session := start(t, runtime.Agent{Model: echo(0)}, runtime.WithStore(store)).Session("s")
+	for range turns {
+		send(t, session, "look", runtime.WithImage("image/png", make([]byte, imageBytes)))
+	}
+	assert.Less(t, written, 3*turns*imageBytes)
 }

@@ -154,3 +154,25 @@ func TestFollowerSeesWhatAnotherProcessWrites(t *testing.T) {
 		assert.Equal(t, upTo((<-turn).Cursor), seen.cursors)
 	})
 }
+
+func TestReplyThatWasNotStoredIsTakenBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &faultyStore{Store: memory.New(), cutBefore: 2}
+		session := start(t, runtime.Agent{Model: echo(time.Millisecond)}, runtime.WithStore(store)).Session("s")
+		followed := make(chan shown)
+		go func() {
+			var seen shown
+			for event := range session.Events(t.Context(), 0) {
+				if seen.add(event); event.Type == messages.EventTurnEnded {
+					break
+				}
+			}
+			followed <- seen
+		}()
+		_, err := session.Send(t.Context(), "go")
+		require.ErrorIs(t, err, runtime.ErrStore)
+		store.cut.Store(false)
+		wait(t, session, 0)
+		assert.Equal(t, "re: go", (<-followed).text)
+	})
+}

@@ -163,3 +163,37 @@ func TestSessionsAreListedInPagesAndExpire(t *testing.T) {
 		require.ErrorIs(t, err, runtime.ErrInvalid)
 	})
 }
+
+func TestNothingRunsAfterCloseHasStoppedATurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ran effects
+		store, agent := memory.New(), runtime.Agent{Model: callsThenAnswers(calls("slow", "refund"))}
+		options := []runtime.Option{runtime.WithStore(store), runtime.WithTools(ran.tool("slow", time.Minute), ran.tool("refund", 0, tools.Sequential()))}
+		rt := start(t, agent, options...)
+		turn := sendAside(t.Context(), rt.Session("s"), "go")
+
+		require.Error(t, rt.Close(ended()))
+		require.ErrorIs(t, (<-turn).err, runtime.ErrClosed)
+		time.Sleep(time.Hour)
+		runs, _ := ran.of("refund")
+		assert.Zero(t, runs)
+
+		assert.Equal(t, []messages.Code{"outcome_unknown", ""}, codes(wait(t, start(t, agent, options...).Session("s"), 0)))
+	})
+}
+
+func TestSecondCloseKeepsToItsOwnContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := start(t, runtime.Agent{Model: echo(time.Hour)})
+		sendAside(t.Context(), rt.Session("s"), "go")
+		patient := make(chan error)
+		go func() { patient <- rt.Close(t.Context()) }()
+		synctest.Wait()
+
+		began := time.Now()
+		err := rt.Close(ended())
+		assert.Less(t, time.Since(began), time.Minute)
+		assert.Equal(t, err, <-patient)
+		require.ErrorContains(t, err, "left for Resume")
+	})
+}

@@ -17,7 +17,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
+	"sync/atomic"
 
 	"go.opentelemetry.io/otel"
 
@@ -34,8 +34,9 @@ type Runtime struct {
 	sources []tools.Source
 	link    Link
 
-	closeOnce sync.Once
-	closeErr  error
+	hurry    atomic.Pointer[context.CancelFunc] // ends the first Close's wait
+	closed   chan struct{}
+	closeErr error
 }
 
 // New starts a runtime in which agent takes new sessions. Close it when done.
@@ -47,7 +48,7 @@ func New(agent Agent, options ...Option) (*Runtime, error) {
 	if err := c.complete(); err != nil {
 		return nil, err
 	}
-	rt := &Runtime{sys: actors.New(c.Config)}
+	rt := &Runtime{sys: actors.New(c.Config), closed: make(chan struct{})}
 	if err := rt.start(&c); err != nil {
 		return nil, errors.Join(err, rt.Close(context.Background()))
 	}
@@ -111,27 +112,37 @@ func (rt *Runtime) start(c *config) error {
 // Close refuses new work and lets running turns finish until ctx ends. It then
 // stops them, leaves them for [Runtime.Resume], and returns an error that wraps
 // ctx's. It closes the tool sources, but not the store. Further calls return
-// the same result.
+// the same result, and the first of their contexts to end stops the turns.
 func (rt *Runtime) Close(ctx context.Context) error {
-	rt.closeOnce.Do(func() {
-		if rt.link != nil {
-			rt.link.Drain()
-		}
-		errs := []error{rt.sys.Close(ctx)}
-		if rt.link != nil {
-			errs = append(errs, rt.link.Close(ctx))
-		}
-		for _, source := range rt.sources {
-			errs = append(errs, source.Close())
-		}
-		for _, agent := range rt.sys.Agents {
-			if model, ok := agent.Model.(interface{ CloseIdleConnections() }); ok {
-				model.CloseIdleConnections()
-			}
-		}
-		rt.closeErr = errors.Join(errs...)
-	})
+	waiting, hurry := context.WithCancel(ctx)
+	defer hurry()
+	if rt.hurry.CompareAndSwap(nil, &hurry) {
+		defer close(rt.closed)
+		rt.closeErr = rt.close(waiting)
+		return rt.closeErr
+	}
+	defer context.AfterFunc(ctx, *rt.hurry.Load())()
+	<-rt.closed
 	return rt.closeErr
+}
+
+func (rt *Runtime) close(ctx context.Context) error {
+	if rt.link != nil {
+		rt.link.Drain()
+	}
+	errs := []error{rt.sys.Close(ctx)}
+	if rt.link != nil {
+		errs = append(errs, rt.link.Close(ctx))
+	}
+	for _, source := range rt.sources {
+		errs = append(errs, source.Close())
+	}
+	for _, agent := range rt.sys.Agents {
+		if model, ok := agent.Model.(interface{ CloseIdleConnections() }); ok {
+			model.CloseIdleConnections()
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // Resume takes up every unfinished turn in the store, of all tenants, and

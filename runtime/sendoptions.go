@@ -38,8 +38,8 @@ func RejectIfBusy() SendOption { return whenBusy(messages.BusyReject) }
 func Interrupt() SendOption { return whenBusy(messages.BusyInterrupt) }
 
 // Steer adds the message to the running turn's next model request, and shares
-// that turn's reply. If the turn makes no further request, or is another user's,
-// the message gets a turn of its own.
+// that turn's reply. If the turn makes no further request, or is another user's
+// or agent's, the message gets a turn of its own.
 func Steer() SendOption { return whenBusy(messages.BusySteer) }
 
 func whenBusy(choice messages.WhenBusy) SendOption { return func(s *sending) { s.WhenBusy = choice } }

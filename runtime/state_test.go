@@ -226,3 +226,35 @@ func TestRandomCallsEndInTheStateOfAOneByOneRun(t *testing.T) {
 	}
 	assert.ElementsMatch(t, []messages.Code{"", "failed", "panic", "timeout", "cancelled", "conflict"}, slices.Collect(maps.Keys(seen)))
 }
+
+func TestParallelInnerCallsLoseNoUpdate(t *testing.T) {
+	for _, seeded := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			var rt *runtime.Runtime
+			increment := action("increment", func(ctx context.Context) error {
+				n, err := counter.Get(ctx)
+				return cmp.Or(err, sleep(ctx, time.Second), counter.Set(ctx, n+1))
+			})
+			var inner []messages.Code
+			both := action("both", func(ctx context.Context) error {
+				if seeded {
+					assert.NoError(t, counter.Set(ctx, 0))
+				}
+				ends := make(chan error)
+				for range 2 {
+					go func() { _, err := rt.Call(ctx, "increment", nil); ends <- err }()
+				}
+				for range 2 {
+					if err := <-ends; err != nil {
+						inner = append(inner, messages.AsError(err, "").Code)
+					}
+				}
+				return nil
+			})
+			rt = start(t, runtime.Agent{Model: callsThenAnswers(calls("both"))}, runtime.WithTools(increment, both))
+			send(t, rt.Session("s"), "go")
+			assert.Equal(t, []messages.Code{"conflict"}, inner)
+			assert.Equal(t, 1, stateOf(t, rt.Session("s"), counter))
+		})
+	}
+}

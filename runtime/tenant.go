@@ -29,7 +29,7 @@ type Tenant struct {
 func (t Tenant) Session(id string) Session { return Session{tenant: t, id: id} }
 
 // Scratch returns a new session that is not listed. Delete it after use. If the
-// process dies first, it is deleted rather than resumed.
+// process dies first, or it lies idle for [Limits].IdleTime, Resume deletes it.
 func (t Tenant) Scratch() Session {
 	return Session{tenant: t, id: actors.ScratchPrefix + rand.Text(), scratch: true}
 }
@@ -63,7 +63,8 @@ func (t Tenant) Tools(ctx context.Context) ([]ToolInfo, error) {
 // is refused with [ErrDenied].
 //
 // Inside a tool, the call shares that tool's view of the state, and its changes
-// commit with that tool's. Elsewhere it has no session: it sees an empty state,
+// commit with that tool's; of parallel ones that read and write the same key, the
+// later ends in conflict. Elsewhere it has no session: it sees an empty state,
 // and its changes are dropped, as the result's StateDropped says.
 func (t Tenant) Call(ctx context.Context, name string, arguments json.RawMessage) (messages.Result, error) {
 	tenant, err := t.resolve(ctx)

@@ -17,6 +17,7 @@ type Session struct {
 	Turn *Turn
 
 	weight   int // of the window; see Weight
+	attached int // bytes in the window that weight leaves out
 	measured measurement
 	backlog  int  // bytes of records since the last checkpoint
 	whole    bool // keep compacted messages, for a reader of the history
@@ -28,7 +29,7 @@ func Restore(checkpoint *messages.Checkpoint, records []messages.Record) (Sessio
 	if checkpoint != nil {
 		s.Checkpoint = detach(*checkpoint)
 		for _, message := range s.Window {
-			s.weight += Weight(message)
+			s.weigh(message, 1)
 		}
 	}
 	for _, record := range records {
@@ -198,7 +199,7 @@ const minBacklog = 64 << 10
 // writing them costs a constant per record, and waking reads about twice what
 // the session holds, however old it is.
 func (s *Session) TakeCheckpoint() *messages.Checkpoint {
-	if s.backlog < minBacklog || s.Turn != nil || s.backlog < s.weight+s.State.Size() {
+	if s.backlog < minBacklog || s.Turn != nil || s.backlog < s.weight+s.attached+s.State.Size() {
 		return nil
 	}
 	s.backlog = 0

@@ -36,6 +36,20 @@ func Weight(message *messages.Message) int {
 	return weight
 }
 
+// weigh counts a message that enters the window, or with sign -1 leaves it.
+func (s *Session) weigh(message *messages.Message, sign int) {
+	s.weight += sign * Weight(message)
+	for _, image := range message.Images() {
+		s.attached += sign * len(image.Data)
+	}
+	if message.Result != nil {
+		s.attached += sign * len(message.Result.Data)
+	}
+	if message.Echo != nil {
+		s.attached += sign * len(message.Echo.Data)
+	}
+}
+
 // Weight returns the weight of the whole window.
 func (s *Session) Weight() int { return s.weight }
 
@@ -66,7 +80,7 @@ func (s *Session) add(message *messages.Message) error {
 		return errNoMessage
 	}
 	s.Window = append(s.Window, message)
-	s.weight += Weight(message)
+	s.weigh(message, 1)
 	return nil
 }
 
@@ -78,7 +92,7 @@ func (s *Session) addResults() {
 	for i, call := range step {
 		results[i] = messages.Message{Role: messages.RoleTool, Result: call.Result}
 		s.Window = append(s.Window, &results[i])
-		s.weight += Weight(&results[i])
+		s.weigh(&results[i], 1)
 	}
 }
 
@@ -89,9 +103,9 @@ func (s *Session) compact(fact messages.Compacted) error {
 	if fact.Summary == nil || fact.Dropped < 0 || fact.Dropped > len(s.Window) {
 		return fmt.Errorf("cannot replace %d of %d messages", fact.Dropped, len(s.Window))
 	}
-	s.weight += Weight(fact.Summary)
+	s.weigh(fact.Summary, 1)
 	for _, message := range s.Window[:fact.Dropped] {
-		s.weight -= Weight(message)
+		s.weigh(message, -1)
 	}
 	s.Window = slices.Concat([]*messages.Message{fact.Summary}, s.Window[fact.Dropped:])
 	s.measured = measurement{}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -41,6 +42,22 @@ func Cut(window []*messages.Message, keep int) int {
 		if message.Role != messages.RoleTool {
 			cut = i
 		}
+	}
+	return cut
+}
+
+// PastImages returns how many leading messages to replace, so that the rest hold
+// no image. It keeps to the same rules as [Cut].
+func PastImages(window []*messages.Message) int {
+	cut := len(window)
+	if cut > 0 && window[cut-1].Role == messages.RoleUser {
+		cut--
+	}
+	for cut > 0 && window[cut-1].Images() == nil {
+		cut--
+	}
+	for cut < len(window) && window[cut].Role == messages.RoleTool {
+		cut++
 	}
 	return cut
 }
@@ -95,6 +112,13 @@ func (j *Job) Run(ctx context.Context) error {
 func IsOverflow(err error) bool {
 	refusal, ok := errors.AsType[*models.Error](err)
 	return ok && refusal.Overflow
+}
+
+// MayBlameImage reports whether a model refused a request as providers do when
+// they cannot read one of its images. They have no common code for that.
+func MayBlameImage(err error) bool {
+	refusal, ok := errors.AsType[*models.Error](err)
+	return ok && slices.Contains([]int{http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity}, refusal.Status)
 }
 
 func (j *Job) merge(ctx context.Context, notes, piece string) (string, error) {

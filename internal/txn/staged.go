@@ -22,7 +22,7 @@ type Write struct {
 // Staged is what a call read and wants to write.
 type Staged struct {
 	snapshot messages.State
-	reads    map[string]bool
+	reads    map[string]bool // false if an own write hid the snapshot's value
 	writes   []Write
 }
 
@@ -43,8 +43,8 @@ func (c *Call) Read(key string) (json.RawMessage, error) {
 		}
 		own.writes = append(own.writes, write)
 	}
-	if !blind && !c.ended {
-		c.staged.noteRead(key)
+	if !c.ended {
+		c.staged.noteRead(key, !blind)
 	}
 	c.mu.Unlock()
 
@@ -80,33 +80,41 @@ func (c *Call) End() Staged {
 
 // Nest prepares inner, a call that c's tool makes directly, to see c's view of
 // the state. Once inner is over, adopt makes what it read part of c, and also
-// what it wrote if it succeeded.
-func (c *Call) Nest(inner *Call) (adopt func(succeeded bool)) {
+// what it wrote if it succeeded. It drops those writes, and reports a conflict,
+// if c has meanwhile written to a key that inner read.
+func (c *Call) Nest(inner *Call) (adopt func(succeeded bool) (conflict bool)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	inherited := len(c.staged.writes)
 	inner.snapshot, inner.staged.writes = c.snapshot, slices.Clip(c.staged.writes)
-	return func(succeeded bool) {
+	return func(succeeded bool) bool {
 		staged := inner.End()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if c.ended {
-			return
+			return false
 		}
-		for key := range staged.reads {
-			c.staged.noteRead(key)
+		for key, fromSnapshot := range staged.reads {
+			c.staged.noteRead(key, fromSnapshot)
 		}
-		if succeeded {
-			c.staged.writes = append(c.staged.writes, staged.writes[inherited:]...)
+		if !succeeded || len(staged.writes) == inherited {
+			return false
 		}
+		for _, write := range c.staged.writes[inherited:] {
+			if _, read := staged.reads[write.Change.Key]; read {
+				return true
+			}
+		}
+		c.staged.writes = append(c.staged.writes, staged.writes[inherited:]...)
+		return false
 	}
 }
 
-func (s *Staged) noteRead(key string) {
+func (s *Staged) noteRead(key string, fromSnapshot bool) {
 	if s.reads == nil {
 		s.reads = map[string]bool{}
 	}
-	s.reads[key] = true
+	s.reads[key] = s.reads[key] || fromSnapshot
 }
 
 // Empty reports whether there is nothing to commit.
@@ -119,8 +127,8 @@ func (s *Staged) RunsToolCode() bool {
 
 // Unaffected reports whether Commit gives the same changes on both states.
 func (s *Staged) Unaffected(before, after messages.State) bool {
-	for key := range s.reads {
-		if !before.Same(after, key) {
+	for key, fromSnapshot := range s.reads {
+		if fromSnapshot && !before.Same(after, key) {
 			return false
 		}
 	}
@@ -130,8 +138,8 @@ func (s *Staged) Unaffected(before, after messages.State) bool {
 // Commit returns the changes that the writes make to state, and the state
 // after them. It fails if a value that the call read is no longer the same.
 func (s *Staged) Commit(state messages.State) ([]messages.Change, messages.State, error) {
-	for key := range s.reads {
-		if !state.Same(s.snapshot, key) {
+	for key, fromSnapshot := range s.reads {
+		if fromSnapshot && !state.Same(s.snapshot, key) {
 			return nil, state, fmt.Errorf("%q changed after the tool read it", key)
 		}
 	}
