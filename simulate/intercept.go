@@ -99,7 +99,7 @@ func fakeChange(d dice, callID string, mayConflict bool) func(context.Context) e
 			return nil
 		case way == 1:
 			err = digest.Update(ctx, fold)
-		case way == 2 && mayConflict:
+		case way <= 3 && mayConflict:
 			sum, readErr := digest.Get(ctx)
 			sum, _ = fold(sum)
 			err = errors.Join(readErr, digest.Set(ctx, sum))

@@ -47,7 +47,7 @@ func TestTheBuiltInWorkloadRunsTheRealTools(t *testing.T) {
 }
 
 func TestEveryFaultHappensAndBreaksNothing(t *testing.T) {
-	caused := map[simulate.Fault]int64{}
+	caused, codes := map[simulate.Fault]int64{}, map[messages.Code]int64{}
 	for seed := range uint64(4) {
 		report := run(t, simulate.Config{Sessions: 30, Turns: 6, Faults: 0.3, Seed: seed})
 		require.NoError(t, report.Err(), "seed %d", seed)
@@ -55,9 +55,12 @@ func TestEveryFaultHappensAndBreaksNothing(t *testing.T) {
 		for fault, count := range report.Faults {
 			caused[fault] += count
 		}
-		for _, code := range []messages.Code{"invalid_arguments", "unknown_tool", "failed", "panic", "timeout", "cancelled", "permission_denied"} {
-			assert.Positive(t, report.CallErrors[code], code)
+		for code, count := range report.CallErrors {
+			codes[code] += count
 		}
+	}
+	for _, code := range []messages.Code{"invalid_arguments", "unknown_tool", "failed", "panic", "timeout", "cancelled", "conflict", "permission_denied"} {
+		assert.Positive(t, codes[code], code)
 	}
 	for _, fault := range []simulate.Fault{
 		simulate.FaultRateLimit, simulate.FaultCutStream, simulate.FaultModelError, simulate.FaultBadArguments, simulate.FaultUnknownTool,

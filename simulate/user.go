@@ -210,13 +210,13 @@ func (u *user) fail(ctx context.Context, doing, check string, err error) {
 		return
 	}
 	u.gaveUp.Store(true)
-	switch context.Cause(ctx) {
-	case nil:
+	switch {
+	case ctx.Err() == nil:
 		if errors.Is(err, runtime.ErrNotFound) {
 			check = CheckMessages
 		}
 		u.violate(check, u.id, u.number, "%s: %v", doing, err)
-	case errStuck:
+	case errors.Is(context.Cause(ctx), errStuck):
 		u.violate(CheckProgress, u.id, u.number, "%s took over %v: %v", doing, u.Patience, err)
 	}
 }
