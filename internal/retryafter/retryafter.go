@@ -26,4 +26,3 @@ func parse(text string, unit time.Duration) (time.Duration, bool) {
 	count, err := strconv.ParseFloat(text, 64)
 	return time.Duration(min(count*float64(unit), float64(longest))), err == nil && count >= 0
 }
-
