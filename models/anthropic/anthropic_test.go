@@ -56,7 +56,11 @@ func TestTheEnvironmentsKeyGoesOnlyWhereItBelongs(t *testing.T) {
 	} {
 		var sent *http.Request
 		client := wiretest.InMemory(func(w http.ResponseWriter, r *http.Request) { sent = r; done(w, r) })
-		wiretest.Must(t, anthropic.New("m", anthropic.WithBaseURL(base), anthropic.WithHTTPClient(client)), wiretest.Ask())
+		options := []anthropic.Option{anthropic.WithHTTPClient(client)}
+		if base != "" {
+			options = append(options, anthropic.WithBaseURL(base))
+		}
+		wiretest.Must(t, anthropic.New("m", options...), wiretest.Ask())
 		assert.Equal(t, want, sent.URL.String()+" "+sent.Header.Get("X-Api-Key")+sent.Header.Get("Authorization"))
 		assert.NotEmpty(t, sent.Header.Get("Anthropic-Version"))
 	}

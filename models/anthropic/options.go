@@ -32,8 +32,8 @@ type config struct {
 func (c *config) outputLimit() int { return cmp.Or(c.MaxTokens, defaultOutputTokens+c.budget) }
 
 // WithBaseURL sets the server, without the "/v1". The default is
-// ANTHROPIC_BASE_URL, or else Anthropic.
-func WithBaseURL(url string) Option { return func(c *config) { c.BaseURL = url } }
+// ANTHROPIC_BASE_URL, or else Anthropic. An empty URL is an error, not the default.
+func WithBaseURL(url string) Option { return func(c *config) { c.BaseURL = &url } }
 
 // WithAPIKey sets the key, and an empty one sends none. The default is
 // ANTHROPIC_API_KEY, but only for Anthropic and for ANTHROPIC_BASE_URL.

@@ -46,7 +46,11 @@ func TestTheEnvironmentsKeyGoesOnlyWhereItBelongs(t *testing.T) {
 		{"", "https://x.openai.azure.com/openai/v1?api-version=1", "https://x.openai.azure.com/openai/v1/responses?api-version=1", false},
 	} {
 		t.Setenv("OPENAI_BASE_URL", c.environment)
-		sent := intercept(t, openai.WithBaseURL(c.option))
+		var options []openai.Option
+		if c.option != "" {
+			options = append(options, openai.WithBaseURL(c.option))
+		}
+		sent := intercept(t, options...)
 		assert.Equal(t, c.url, sent.URL.String())
 		want := map[bool]string{true: "Bearer secretorg"}[c.keyed]
 		assert.Equal(t, want, sent.Header.Get("Authorization")+sent.Header.Get("OpenAI-Organization"), c.url)
@@ -66,6 +70,7 @@ func TestNoKeyFailsWithoutARequest(t *testing.T) {
 func TestBadSettingsSayWhatWouldBeRight(t *testing.T) {
 	for want, option := range map[string]openai.Option{
 		"want one like http://":          openai.WithBaseURL("localhost:11434"),
+		"base URL":                       openai.WithBaseURL(""),
 		`want "chat" or "responses"`:     openai.WithAPI("grpc"),
 		"want 0 or more":                 openai.WithRetries(-1),
 		"want a positive duration":       openai.WithSilenceLimit(0),

@@ -28,8 +28,8 @@ type config struct {
 }
 
 // WithBaseURL sets the server, such as "http://localhost:11434/v1". The default
-// is OPENAI_BASE_URL, or else OpenAI.
-func WithBaseURL(url string) Option { return func(c *config) { c.BaseURL = url } }
+// is OPENAI_BASE_URL, or else OpenAI. An empty URL is an error, not the default.
+func WithBaseURL(url string) Option { return func(c *config) { c.BaseURL = &url } }
 
 // WithAPIKey sets the key, and an empty one sends none. The default is
 // OPENAI_API_KEY, but only for OpenAI and for OPENAI_BASE_URL.

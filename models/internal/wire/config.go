@@ -17,18 +17,17 @@ import (
 
 // Config holds the settings that every provider has.
 type Config struct {
-	Model   string
-	BaseURL string
-	// Key is nil to take it from the environment.
-	Key         *string
-	Header      http.Header
-	Extra       map[string]any
-	ToolChoice  string
-	Temperature *float64
-	MaxTokens   int
-	HTTPClient  *http.Client
-	Retries     int
-	Silence     time.Duration
+	Model string
+	// BaseURL and Key are nil to take them from the environment.
+	BaseURL, Key *string
+	Header       http.Header
+	Extra        map[string]any
+	ToolChoice   string
+	Temperature  *float64
+	MaxTokens    int
+	HTTPClient   *http.Client
+	Retries      int
+	Silence      time.Duration
 }
 
 // NewConfig returns the default settings for a model.
@@ -70,7 +69,10 @@ func (c *Config) Resolve(vendor Vendor) (Target, error) {
 		return Target{}, fmt.Errorf("silence limit: want a positive duration, got %v", c.Silence)
 	}
 	ambientURL := trimURL(os.Getenv(vendor.URLVariable))
-	base := cmp.Or(trimURL(c.BaseURL), ambientURL, "https://"+vendor.Host+vendor.Path)
+	base := cmp.Or(ambientURL, "https://"+vendor.Host+vendor.Path)
+	if c.BaseURL != nil { // even if empty, or what is meant for a private server would go to the vendor
+		base = trimURL(*c.BaseURL)
+	}
 	parsed, err := url.Parse(base)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		// The URL is not quoted, since it can hold a password.

@@ -155,9 +155,9 @@ type optionSet[Option any] struct {
 }
 
 func (with optionSet[Option]) from(m config.Model, env *config.Env) []Option {
-	options := []Option{
-		with.baseURL(env.Expand(m.BaseURL)), with.effort(m.ReasoningEffort), with.toolChoice(m.ToolChoice),
-		with.maxOutput(m.MaxOutputTokens), with.extraBody(m.ExtraBody),
+	options := []Option{with.effort(m.ReasoningEffort), with.toolChoice(m.ToolChoice), with.maxOutput(m.MaxOutputTokens), with.extraBody(m.ExtraBody)}
+	if m.BaseURL.Text != "" {
+		options = append(options, with.baseURL(env.Expand(m.BaseURL)))
 	}
 	// A server that the file names gets the key that the file names, or none.
 	if m.APIKey.Name != "" || m.BaseURL.Text != "" {
