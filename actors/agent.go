@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/agentruntime/agent-runtime/internal/journal"
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/models"
 )
@@ -24,6 +25,7 @@ type Agent struct {
 	// all of them, and an empty list none.
 	Tools []string
 	// Approve names tools whose calls wait for a person, with '*' as a wildcard.
+	// It also binds the agent's sub-agents, and those that it hands off to.
 	Approve []string
 	// MaxSteps limits the model requests of one turn. The default is 50.
 	MaxSteps int
@@ -95,9 +97,6 @@ func (s *Step) Hide(names ...string) {
 	s.Tools = slices.DeleteFunc(s.Tools, func(name string) bool { return Matches(names, name) })
 }
 
-// AgentKey is the state key that names a session's agent, if not the first.
-const AgentKey = "$agent"
-
 // Matches reports whether one of the patterns of an [Agent] covers a tool's name.
 func Matches(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
@@ -122,7 +121,7 @@ func (s *System) Agent(name string) (*Agent, *messages.Error) {
 
 // AgentName returns the name of the agent that a session with this state talks to.
 func (s *System) AgentName(state messages.State) string {
-	encoded := state.Get(AgentKey)
+	encoded := state.Get(journal.AgentKey)
 	if encoded == nil {
 		return s.Agents[0].Name
 	}

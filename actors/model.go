@@ -93,6 +93,9 @@ func (s *System) checkTenantBudget(ctx context.Context, tenant string) error {
 	if budget.Tokens <= 0 {
 		return nil
 	}
+	if budget.Per != "" && budget.Per != Day && budget.Per != Month {
+		return invalid("the tenant's budget is per %q; want %q, %q, or none for all time", budget.Per, Day, Month)
+	}
 	ctx, cancel := context.WithTimeout(ctx, s.Limits.StoreTimeout)
 	defer cancel()
 	usage, err := s.Store.Usage(ctx, tenant, budget.Per.start(time.Now()))

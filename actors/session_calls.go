@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"slices"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/internal/journal"
@@ -127,12 +128,19 @@ func (c *callRun) examine() {
 	}
 }
 
-// listedForApproval includes the lists of the agents above, or a model could
-// get round its own by delegating.
-func (c *callRun) listedForApproval() bool {
-	turn := c.s.journal.Turn
-	agent, _ := c.s.sys.Agent(turn.Agent)
-	return Matches(agent.Approve, c.Name) || Matches(turn.Options.Approve, c.Name)
+func (c *callRun) listedForApproval() bool { return Matches(c.s.approvalList(), c.Name) }
+
+// approvalList includes the lists of the agents above and before the present
+// one, or a model could get round its own by delegating or handing off.
+func (s *session) approvalList() []string {
+	turn := s.journal.Turn
+	list := slices.Clip(turn.Options.Approve)
+	for i := range s.sys.Agents {
+		if agent := &s.sys.Agents[i]; agent.Name == turn.Agent || slices.Contains(s.journal.HandedOffBy, agent.Name) {
+			list = append(list, agent.Approve...)
+		}
+	}
+	return list
 }
 
 func (c *callRun) screened(job *toolJob) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/agentruntime/agent-runtime/internal/feed"
@@ -60,10 +59,6 @@ func (c *callRun) linkToChild() {
 	if json.Unmarshal(c.Arguments, &task) != nil || task.Task == "" {
 		task.Task = string(c.Arguments) // a tool with a schema of its own
 	}
-	approve := turn.Options.Approve
-	if agent, _ := s.sys.Agent(turn.Agent); agent != nil {
-		approve = slices.Concat(approve, agent.Approve)
-	}
 	link := &childLink{
 		call: c, cancel: cancel, stopped: make(chan struct{}),
 		session: s, topic: s.topic, turn: turn.ID, callID: c.ID, answers: c.Child.Answers,
@@ -72,7 +67,7 @@ func (c *callRun) linkToChild() {
 			Message: new(messages.User(task.Task)), Wait: true, Detached: true, After: c.Child.Cursor,
 			Options: &messages.Options{
 				User: turn.Options.User, Key: c.ID, Agent: c.Child.Agent, Trace: telemetry.Carrier(ctx),
-				Parent: s.entry.id.ID, Depth: turn.Options.Depth + 1, Approve: approve,
+				Parent: s.entry.id.ID, Depth: turn.Options.Depth + 1, Approve: s.approvalList(),
 			},
 		},
 	}

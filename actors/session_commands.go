@@ -71,11 +71,13 @@ func (s *session) accept(r *request) error {
 	if r.Options != nil {
 		options = *r.Options
 	}
-	if turn, repeated := s.journal.TurnOfKey(options.Key); repeated {
-		s.await(r, turn, false)
-		return nil
-	}
+	earlier, err := s.journal.Repeated(r.Message, &options)
 	switch limit := s.sys.Limits.QueuedMessages; {
+	case err != nil:
+		return err
+	case earlier != 0:
+		s.await(r, earlier, false)
+		return nil
 	case r.After > 0: // its sender has seen it stored
 		return messages.Errorf(messages.CodeNotFound, "session %q no longer has the message; it may have been deleted", s.entry.id.ID)
 	case options.WhenBusy == messages.BusyReject && s.journal.Status() != messages.StatusIdle:

@@ -89,7 +89,7 @@ func (s *session) startNextTurn() bool {
 	s.recordIn(s.currentTurn(), messages.TurnStarted{})
 	if agent := s.journal.Turn.Options.Agent; agent != "" && agent != s.sys.AgentName(s.journal.State) {
 		name, _ := json.Marshal(agent)
-		s.record(messages.StateChanged{Changes: []messages.Change{{Op: messages.ChangeSet, Key: AgentKey, Value: name}}})
+		s.record(messages.StateChanged{Changes: []messages.Change{{Op: messages.ChangeSet, Key: journal.AgentKey, Value: name}}})
 	}
 	s.startRun()
 	return true

@@ -80,7 +80,7 @@ func BenchmarkShape(b *testing.B) {
 	for _, s := range shapes() {
 		b.Run(s.name, func(b *testing.B) {
 			model := scripted.Func(func(request *models.Request) scripted.Step {
-				if request.Messages[len(request.Messages)-1].Role == messages.RoleUser {
+				if request.Last().Role == messages.RoleUser {
 					return s.reply
 				}
 				return scripted.Text(workload.Answer)

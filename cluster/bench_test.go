@@ -25,7 +25,7 @@ import (
 // forwarded stream has all of its deltas to carry.
 func playWorkload(request *models.Request) scripted.Step {
 	usage := messages.Usage{Input: 100, Output: 50}
-	if request.Messages[len(request.Messages)-1].Role == messages.RoleTool {
+	if request.Last().Role == messages.RoleTool {
 		return scripted.Text(workload.Answer).Chunked(len(workload.Chunk)).WithUsage(usage)
 	}
 	calls := make([]messages.Call, workload.Calls)

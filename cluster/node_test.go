@@ -164,7 +164,7 @@ func script(request *models.Request) scripted.Step {
 		return scripted.Fail(&models.Error{Status: http.StatusTooManyRequests, Message: "slow down"})
 	case json.Unmarshal([]byte(text), &asked) != nil:
 		return scripted.Text(text).WithUsage(usage)
-	case request.Messages[len(request.Messages)-1].Role == messages.RoleUser:
+	case request.Last().Role == messages.RoleUser:
 		return scripted.Calls(scripted.Call(cmp.Or(asked.Tool, "work"), text)).WithUsage(usage)
 	default:
 		return scripted.Text(asked.answer()).Chunked(4).Paced(5 * time.Millisecond).WithUsage(usage)

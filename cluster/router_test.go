@@ -28,7 +28,7 @@ var quiet = runtime.WithLogger(slog.New(slog.DiscardHandler))
 // slowEcho streams the user's text back, a character a second.
 func slowEcho() runtime.Agent {
 	return runtime.Agent{Model: scripted.Func(func(request *models.Request) scripted.Step {
-		return scripted.Text(request.Messages[len(request.Messages)-1].Text()).Chunked(1).Paced(time.Second)
+		return scripted.Text(request.Last().Text()).Chunked(1).Paced(time.Second)
 	})}
 }
 

@@ -162,6 +162,8 @@ type Checkpoint struct {
 	// LastTurn is the turn of the latest message.
 	LastTurn int64  `json:"last_turn,omitempty"`
 	Parent   string `json:"parent,omitempty"`
+	// HandedOffBy names the agents whose calls have passed the conversation on.
+	HandedOffBy []string `json:"handed_off_by,omitempty"`
 }
 
 // QueuedTurn is an accepted message whose turn has not begun.
@@ -176,4 +178,6 @@ type QueuedTurn struct {
 type Receipt struct {
 	Key  string `json:"key"`
 	Turn int64  `json:"turn,omitempty"`
+	// Sum is a checksum of the message that carried an idempotency key.
+	Sum uint32 `json:"sum,omitempty"`
 }

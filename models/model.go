@@ -55,6 +55,9 @@ type Request struct {
 	Cache *Cache
 }
 
+// Last returns the message to answer: the user's, or the last result of a step.
+func (r *Request) Last() *messages.Message { return r.Messages[len(r.Messages)-1] }
+
 // Emit reports a piece of the reply. It never blocks.
 func (r *Request) Emit(kind DeltaKind, text string) {
 	if r.OnDelta != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/agentruntime/agent-runtime/actors"
+	"github.com/agentruntime/agent-runtime/internal/journal"
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/tools"
 )
@@ -19,7 +20,7 @@ const (
 // CurrentAgent is the state key that names the agent a session talks to. Unset,
 // it is the runtime's first. A tool or the host that sets it hands the
 // conversation over, from the next model request on.
-var CurrentAgent = tools.NewKey[string](actors.AgentKey)
+var CurrentAgent = tools.NewKey[string](journal.AgentKey)
 
 // AgentTool returns a tool, named after agent, through which a model gives that
 // agent a task. The agent must be one of the runtime's.
@@ -52,10 +53,16 @@ func (d delegation) Spec() (tools.Spec, error) {
 // agent must be one of the runtime's.
 func HandOffTool(agent Agent, options ...tools.Option) tools.Tool {
 	name := cmp.Or(agent.Name, defaultAgentName)
-	return tools.New("hand_off_to_"+name, "Hands the conversation over to the "+name+" agent. "+agent.Description,
+	tool := tools.New("hand_off_to_"+name, "Hands the conversation over to the "+name+" agent. "+agent.Description,
 		func(ctx context.Context, _ struct{}) (string, error) {
 			return "The " + name + " agent has the conversation from here on.", CurrentAgent.Set(ctx, name)
 		}, append([]tools.Option{tools.Idempotent()}, options...)...)
+	return handOff{Tool: tool, agent: name}
+}
+
+type handOff struct {
+	tools.Tool
+	agent string
 }
 
 func completeAgents(agents []Agent) error {
@@ -82,12 +89,20 @@ func completeAgents(agents []Agent) error {
 	return nil
 }
 
-// checkApprovalLists makes sure that a typing error cannot leave a tool unguarded.
-func checkApprovalLists(agents []Agent, registered []ToolInfo) error {
-	for _, agent := range agents {
-		for _, pattern := range agent.Approve {
-			if !slices.ContainsFunc(registered, func(tool ToolInfo) bool { return actors.Matches([]string{pattern}, tool.Name) }) {
-				return invalid("agent %q wants approval for %q, but no such tool is registered", agent.Name, pattern)
+// checkToolLists makes sure that a typing error cannot leave a tool unguarded.
+// One in Tools is only logged, since the tool may yet be registered.
+func (rt *Runtime) checkToolLists() error {
+	registered := rt.sys.Tools("")
+	unknown := func(pattern string) bool {
+		return !slices.ContainsFunc(registered, func(tool ToolInfo) bool { return actors.Matches([]string{pattern}, tool.Name) })
+	}
+	for _, agent := range rt.sys.Agents {
+		if i := slices.IndexFunc(agent.Approve, unknown); i >= 0 {
+			return invalid("agent %q wants approval for %q, but no such tool is registered", agent.Name, agent.Approve[i])
+		}
+		for _, pattern := range agent.Tools {
+			if unknown(pattern) {
+				rt.sys.Logger.Warn("an agent lists a tool that is not registered", "agent", agent.Name, "tool", pattern)
 			}
 		}
 	}

@@ -26,9 +26,9 @@ func task(agent, text string) messages.Call { return scripted.Call(agent, `{"tas
 func team(t *testing.T, lead runtime.Agent, options ...runtime.Option) *runtime.Runtime {
 	t.Helper()
 	helper := runtime.Agent{Name: "helper", Model: scripted.Func(func(request *models.Request) scripted.Step {
-		step := scripted.Text("helped: " + last(request).Text())
-		if last(request).Role == messages.RoleUser {
-			step = calls(last(request).Text())
+		step := scripted.Text("helped: " + request.Last().Text())
+		if request.Last().Role == messages.RoleUser {
+			step = calls(request.Last().Text())
 		}
 		return step.WithUsage(messages.Usage{Input: 10})
 	})}
@@ -171,8 +171,8 @@ func TestAskReturnsAValidatedValue(t *testing.T) {
 	value, _, err := runtime.Ask[verdict](t.Context(), session, "how long?")
 	require.NoError(t, err)
 	assert.Equal(t, verdict{Days: 3}, value)
-	assert.Contains(t, last(model.Requests()[0]).Text(), `"minimum":1`)
-	assert.Contains(t, last(model.Requests()[2]).Text(), "days")
+	assert.Contains(t, model.Requests()[0].Last().Text(), `"minimum":1`)
+	assert.Contains(t, model.Requests()[2].Last().Text(), "days")
 
 	_, _, err = runtime.Ask[[]string](t.Context(), session, "which?")
 	require.ErrorIs(t, err, runtime.ErrInvalidAnswer)

@@ -40,7 +40,7 @@ func TestApprovalsSuspendOnlyTheirOwnCalls(t *testing.T) {
 
 		reply := wait(t, session, asked.Turn)
 		assert.Equal(t, []messages.Code{"", "", "", "permission_denied"}, codes(reply))
-		assert.Contains(t, last(model.Requests()[1]).Text(), "too dear")
+		assert.Contains(t, model.Requests()[1].Last().Text(), "too dear")
 		assert.Equal(t, "next", wait(t, session, behind.Turn).Text)
 
 		require.NoError(t, session.Approve(t.Context(), a))

@@ -181,7 +181,7 @@ func TestMiddlewareWrapsCallsAndRequests(t *testing.T) {
 		return output, err
 	}
 	guard := func(ctx context.Context, request *models.Request, next models.Model) (*models.Response, error) {
-		if last(request).Text() == "rude" {
+		if request.Last().Text() == "rude" {
 			return &models.Response{Message: messages.Assistant("no")}, nil
 		}
 		return next.Generate(ctx, request)

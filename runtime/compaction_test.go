@@ -45,7 +45,7 @@ func (m *narrowModel) step(request *models.Request) scripted.Step {
 	}
 	assert.Equal(m.t, m.previous, append([]*messages.Message(nil), request.Messages[:len(m.previous)]...), "the prefix changed without a summary")
 	m.previous = request.Messages
-	if strings.HasPrefix(last(request).Text(), "fetch") {
+	if strings.HasPrefix(request.Last().Text(), "fetch") {
 		return calls("fetch", "fetch")
 	}
 	return scripted.Text("done").WithUsage(messages.Usage{Input: int64(size / 4)})
@@ -118,7 +118,7 @@ func TestImageThatTheProviderRefusesDoesNotWedge(t *testing.T) {
 		switch {
 		case slices.ContainsFunc(request.Messages, func(m *messages.Message) bool { return m.Images() != nil }):
 			return scripted.Fail(&models.Error{Status: 400, Message: "could not process image"})
-		case last(request).Text() == "take one":
+		case request.Last().Text() == "take one":
 			return calls("screenshot")
 		default:
 			return scripted.Text("done")

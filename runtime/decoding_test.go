@@ -37,7 +37,7 @@ func TestAnAnswerThatDoesNotDecodeIsCorrected(t *testing.T) {
 	at, _, err := runtime.Ask[time.Time](t.Context(), session, "when?")
 	require.NoError(t, err)
 	assert.Equal(t, 12, at.Hour())
-	assert.Contains(t, last(model.Requests()[1]).Text(), "want a date and time")
+	assert.Contains(t, model.Requests()[1].Last().Text(), "want a date and time")
 
 	// These two have the same schema.
 	small, _, err := runtime.Ask[int64](t.Context(), session, "how many?")

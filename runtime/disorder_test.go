@@ -35,7 +35,7 @@ func busyTeam(t *testing.T, seed uint64, store stores.Store, ran *effects, log *
 	model := scripted.Func(func(request *models.Request) scripted.Step {
 		random := rand.New(rand.NewPCG(seed, uint64(len(request.Messages)+len(request.Session.ID))))
 		step := scripted.Text("done")
-		if last(request).Role == messages.RoleUser {
+		if request.Last().Role == messages.RoleUser {
 			step = scripted.Calls(kinds[random.IntN(len(kinds))], kinds[random.IntN(len(kinds))], kinds[random.IntN(len(kinds))])
 		}
 		return step.After(tick).WithUsage(messages.Usage{Input: 1})

@@ -244,7 +244,7 @@ func ExampleStep_Hide() {
 // A guardrail answers in the model's place.
 func ExampleWithModelMiddleware() {
 	guard := func(ctx context.Context, request *models.Request, next models.Model) (*models.Response, error) {
-		if last := request.Messages[len(request.Messages)-1]; strings.Contains(last.Text(), "diagnose") {
+		if last := request.Last(); strings.Contains(last.Text(), "diagnose") {
 			return &models.Response{Message: messages.Assistant("Please ask a doctor.")}, nil
 		}
 		return next.Generate(ctx, request)

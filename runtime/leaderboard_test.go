@@ -52,7 +52,7 @@ func TestLeaderboardCallsReachTheirTools(t *testing.T) {
 
 	expected := map[string][]messages.Call{}
 	rt := start(t, runtime.Agent{Model: scripted.Func(func(request *models.Request) scripted.Step {
-		if last(request).Role == messages.RoleTool {
+		if request.Last().Role == messages.RoleTool {
 			return scripted.Text("done")
 		}
 		return scripted.Calls(expected[request.Session.Tenant]...)

@@ -58,6 +58,24 @@ func (s Session) Info(ctx context.Context) (Info, error) {
 	return s.describe(&folded), nil
 }
 
+// Cursor returns the Seq of the session's last event, or [ErrNotFound]. Unlike
+// [Session.Info], it costs the same however long the session is.
+func (s Session) Cursor(ctx context.Context) (int64, error) {
+	id, err := s.readable(ctx)
+	if err != nil {
+		return 0, err
+	}
+	heads, err := s.tenant.sys.Store.Heads(ctx, []messages.SessionID{id})
+	switch {
+	case err != nil:
+		return 0, journal.StoreError(err)
+	case heads[0] == 0:
+		return 0, ErrNotFound
+	default:
+		return heads[0], nil
+	}
+}
+
 // State returns the session's state, which is empty for a new session.
 func (s Session) State(ctx context.Context) (messages.State, error) {
 	folded, err := s.read(ctx, journal.Load)

@@ -32,7 +32,7 @@ type crashScenario struct {
 
 func (c *crashScenario) start(store stores.Store) *runtime.Runtime {
 	model := scripted.Func(func(request *models.Request) scripted.Step {
-		switch last(request).Text() {
+		switch request.Last().Text() {
 		case "first":
 			return scripted.Calls(scripted.Call("slow", "{}"), scripted.Call("repeatable", "{}"), scripted.Call("quick", "{}"),
 				scripted.Call("helper", `{"task": "help"}`), scripted.Call("refund", "{}"), scripted.Call("ordered", "{}"))

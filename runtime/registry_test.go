@@ -85,7 +85,7 @@ func TestDirectCallKeepsToTimeoutsAndSlots(t *testing.T) {
 
 func TestToolCanUseTheRuntimeAsItsTenant(t *testing.T) {
 	model := scripted.Func(func(request *models.Request) scripted.Step {
-		if last(request).Text() == "go" {
+		if request.Last().Text() == "go" {
 			return calls("outer")
 		}
 		return scripted.Text(request.Session.Tenant)

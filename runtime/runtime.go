@@ -24,6 +24,7 @@ import (
 	"github.com/agentruntime/agent-runtime/actors"
 	"github.com/agentruntime/agent-runtime/internal/telemetry"
 	"github.com/agentruntime/agent-runtime/messages"
+	"github.com/agentruntime/agent-runtime/models"
 	"github.com/agentruntime/agent-runtime/stores/memory"
 	"github.com/agentruntime/agent-runtime/tools"
 )
@@ -94,7 +95,7 @@ func (rt *Runtime) start(c *config) error {
 			return err
 		}
 	}
-	if err := checkApprovalLists(c.Agents, rt.sys.Tools("")); err != nil {
+	if err := rt.checkToolLists(); err != nil {
 		return err
 	}
 	if c.link != nil {
@@ -138,9 +139,7 @@ func (rt *Runtime) close(ctx context.Context) error {
 		errs = append(errs, source.Close())
 	}
 	for _, agent := range rt.sys.Agents {
-		if model, ok := agent.Model.(interface{ CloseIdleConnections() }); ok {
-			model.CloseIdleConnections()
-		}
+		models.CloseIdleConnections(agent.Model)
 	}
 	return errors.Join(errs...)
 }

@@ -15,9 +15,9 @@ type sending struct {
 // AsUser names the person behind the message, for tools and Prepare functions.
 func AsUser(id string) SendOption { return func(s *sending) { s.User = id } }
 
-// IdempotencyKey makes sending safe to repeat: another message with this key
-// starts no turn and gets the first one's reply. A session remembers its last
-// 1,024 keys and approvals.
+// IdempotencyKey makes sending safe to repeat: the same message with this key
+// starts no turn and gets the first one's reply. Another message, or another
+// user's, is [ErrInvalid]. A session remembers its last 1,024 keys and approvals.
 func IdempotencyKey(key string) SendOption { return func(s *sending) { s.Key = key } }
 
 // ToAgent gives the session to the named agent, from this turn on.

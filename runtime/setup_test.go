@@ -80,7 +80,7 @@ func calls(names ...string) scripted.Step {
 // callsThenAnswers plays reply after each user message, and "done" after results.
 func callsThenAnswers(reply scripted.Step) *scripted.Model {
 	return scripted.Func(func(request *models.Request) scripted.Step {
-		if last(request).Role == messages.RoleUser {
+		if request.Last().Role == messages.RoleUser {
 			return reply
 		}
 		return scripted.Text("done")
@@ -89,12 +89,8 @@ func callsThenAnswers(reply scripted.Step) *scripted.Model {
 
 func echo(latency time.Duration) *scripted.Model {
 	return scripted.Func(func(request *models.Request) scripted.Step {
-		return scripted.Text("re: " + last(request).Text()).After(latency)
+		return scripted.Text("re: " + request.Last().Text()).After(latency)
 	})
-}
-
-func last(request *models.Request) *messages.Message {
-	return request.Messages[len(request.Messages)-1]
 }
 
 func offered(request *models.Request) (names []string) {

@@ -194,7 +194,7 @@ func TestRandomCallsEndInTheStateOfAOneByOneRun(t *testing.T) {
 				return tools.New(name, "Follows its script", run, append(options, tools.Timeout(100*time.Millisecond))...)
 			}
 			model := scripted.Func(func(request *models.Request) scripted.Step {
-				if last(request).Role == messages.RoleTool {
+				if request.Last().Role == messages.RoleTool {
 					return scripted.Text("done")
 				}
 				return randomReply(rand.New(rand.NewPCG(seed, uint64(len(request.Messages)))))

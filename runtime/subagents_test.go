@@ -2,6 +2,7 @@ package runtime_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -33,6 +34,26 @@ func TestSubAgentIsNoWayRoundApproval(t *testing.T) {
 	assert.Equal(t, "done", wait(t, session, 0).Text)
 	runs, _ = ran.of("refund")
 	assert.Equal(t, 1, runs)
+}
+
+func TestHandOffIsNoWayRoundApproval(t *testing.T) {
+	var ran effects
+	store := memory.New()
+	open := func() *runtime.Runtime {
+		billing := runtime.Agent{Name: "billing", Model: scripted.New(scripted.Text("hello"), calls("refund"))}
+		front := runtime.Agent{Model: scripted.New(calls("hand_off_to_billing")), Approve: []string{"refund"}}
+		return start(t, front, runtime.WithStore(store), runtime.WithAgents(billing),
+			runtime.WithTools(runtime.HandOffTool(billing), ran.tool("refund", 0)))
+	}
+	rt := open()
+	send(t, rt.Session("s"), strings.Repeat("long enough for a checkpoint ", 10_000))
+	require.NoError(t, rt.Close(t.Context()))
+
+	session := open().Session("s")
+	send(t, session, "hello again")
+	assert.Len(t, send(t, session, "refund me").Pending, 1)
+	runs, _ := ran.of("refund")
+	assert.Zero(t, runs)
 }
 
 func TestApprovedSubAgentCannotWaitForItsParent(t *testing.T) {

@@ -36,12 +36,12 @@ func (t Tenant) Scratch() Session {
 
 // Register adds a tool for this tenant alone. It hides a shared tool of the same name.
 func (t Tenant) Register(ctx context.Context, tool tools.Tool) error {
-	return t.inScope(ctx, func(scope actors.Scope) error { return t.sys.PutTool(ctx, scope, tool, false) })
+	return t.put(ctx, tool, false)
 }
 
 // Replace swaps one of the tenant's own tools. Running calls finish on the old one.
 func (t Tenant) Replace(ctx context.Context, tool tools.Tool) error {
-	return t.inScope(ctx, func(scope actors.Scope) error { return t.sys.PutTool(ctx, scope, tool, true) })
+	return t.put(ctx, tool, true)
 }
 
 // Unregister removes one of the tenant's own tools. Running calls finish.
@@ -96,6 +96,15 @@ func (t Tenant) Stats(ctx context.Context) (Stats, error) {
 		return Stats{}, err
 	}
 	return t.sys.Stats(actors.Scope{Tenant: name}), nil
+}
+
+func (t Tenant) put(ctx context.Context, tool tools.Tool, replace bool) error {
+	if handOff, ok := tool.(handOff); ok {
+		if _, problem := t.sys.Agent(handOff.agent); problem != nil {
+			return problem
+		}
+	}
+	return t.inScope(ctx, func(scope actors.Scope) error { return t.sys.PutTool(ctx, scope, tool, replace) })
 }
 
 func (t Tenant) inScope(ctx context.Context, change func(actors.Scope) error) error {

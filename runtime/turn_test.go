@@ -33,7 +33,7 @@ func TestLoopRunsUntilTheModelAnswers(t *testing.T) {
 	assert.Equal(t, messages.Usage{Input: 12, Output: 3, Total: 15}, reply.Usage)
 	assert.Equal(t, "9007199254740995", reply.Calls[0].Output)
 	assert.Regexp(t, `^[A-Za-z0-9]{9}$`, reply.Calls[0].ID)
-	assert.Equal(t, "9007199254740995", last(model.Requests()[1]).Text())
+	assert.Equal(t, "9007199254740995", model.Requests()[1].Last().Text())
 }
 
 func TestMessagesAreTakenInArrivalOrder(t *testing.T) {
@@ -71,7 +71,7 @@ func TestSessionStaysUsableAfterAFailedTurn(t *testing.T) {
 
 func TestPanickingModelFailsOnlyItsTurn(t *testing.T) {
 	model := scripted.Func(func(request *models.Request) scripted.Step {
-		if last(request).Text() == "boom" {
+		if request.Last().Text() == "boom" {
 			panic("boom")
 		}
 		return scripted.Text("fine")
@@ -133,10 +133,24 @@ func TestBusySessionRejectsInterruptsOrIsSteered(t *testing.T) {
 
 		assert.Equal(t, "both", steering.Text)
 		assert.Equal(t, steering, (<-steered).Reply)
-		assert.Equal(t, "and this", last(model.Requests()[2]).Text())
+		assert.Equal(t, "and this", model.Requests()[2].Last().Text())
 		assert.Equal(t, "other's", (<-stranger).Text)
 		assert.Equal(t, steering, send(t, session, "and this", runtime.IdempotencyKey("k")))
 	})
+}
+
+func TestAKeyIsRefusedWithAnotherMessageOrUser(t *testing.T) {
+	session, key := start(t, runtime.Agent{Model: echo(0)}).Session("s"), runtime.IdempotencyKey("k")
+	first := send(t, session, "pay 5", key)
+
+	_, err := session.Send(t.Context(), "pay 50", key)
+	require.ErrorIs(t, err, runtime.ErrInvalid)
+	_, err = session.Send(t.Context(), "pay 5", key, runtime.AsUser("eve"))
+	require.ErrorIs(t, err, runtime.ErrInvalid)
+
+	cursor, err := session.Cursor(t.Context())
+	require.NoError(t, err)
+	assert.Equal(t, first.Cursor, cursor)
 }
 
 func TestSendingAKeyTwiceGivesOneTurnAndTheSameReply(t *testing.T) {
@@ -256,6 +270,9 @@ func TestNewRefusesBadSettings(t *testing.T) {
 		},
 		"two agents": func() (*runtime.Runtime, error) {
 			return runtime.New(runtime.Agent{Model: model}, runtime.WithAgents(runtime.Agent{Model: model}))
+		},
+		`no agent is named "gone"`: func() (*runtime.Runtime, error) {
+			return runtime.New(runtime.Agent{Model: model}, runtime.WithTools(runtime.HandOffTool(runtime.Agent{Name: "gone"})))
 		},
 		"no agent is named": func() (*runtime.Runtime, error) {
 			return runtime.New(runtime.Agent{Model: model}, runtime.WithTools(runtime.AgentTool(runtime.Agent{Name: "absent"})))

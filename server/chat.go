@@ -90,7 +90,7 @@ type chatTurn struct {
 func (t chatTurn) recall(history []messages.Message) error {
 	ctx := t.x.r.Context()
 	if t.lasting && len(history) > 0 {
-		if _, err := t.session.Info(ctx); !errors.Is(err, runtime.ErrNotFound) {
+		if _, err := t.session.Cursor(ctx); !errors.Is(err, runtime.ErrNotFound) {
 			return err
 		}
 	}

@@ -45,11 +45,11 @@ func followSession(x *exchange, _ none) (none, error) {
 func (x *exchange) stretch() (cursor, last int64, err error) {
 	cursor, cursorErr := x.cursor()
 	last, lastErr := x.number(until)
-	info, infoErr := x.info()
-	switch err = cmp.Or(cursorErr, lastErr, infoErr); {
+	head, headErr := x.session().Cursor(x.r.Context())
+	switch err = cmp.Or(cursorErr, lastErr, headErr); {
 	case err != nil:
-	case cursor > info.Cursor:
-		err = messages.Errorf(messages.CodeNotFound, "session %q has no event %d; its last is %d", info.ID, cursor, info.Cursor)
+	case cursor > head:
+		err = messages.Errorf(messages.CodeNotFound, "session %q has no event %d; its last is %d", x.session().ID(), cursor, head)
 	case last != 0 && last <= cursor:
 		err = invalid("until is %d; want more than the cursor, %d", last, cursor)
 	case x.server.draining.Err() != nil:

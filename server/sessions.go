@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"net/http"
 	"strings"
@@ -94,16 +93,11 @@ func showSession(x *exchange, _ none) (runtime.Transcript, error) {
 	return x.session().Transcript(x.r.Context())
 }
 
-func showInfo(x *exchange, _ none) (runtime.Info, error) { return x.info() }
+func showInfo(x *exchange, _ none) (runtime.Info, error) { return x.session().Info(x.r.Context()) }
 
-func (x *exchange) info() (runtime.Info, error) { return x.session().Info(x.r.Context()) }
-
-// mustExist passes a session that cannot be read, so that it can still be deleted.
 func (x *exchange) mustExist() error {
-	if _, err := x.info(); errors.Is(err, runtime.ErrNotFound) {
-		return err
-	}
-	return nil
+	_, err := x.session().Cursor(x.r.Context())
+	return err
 }
 
 func deleteSession(x *exchange, _ none) (none, error) {

@@ -56,7 +56,7 @@ func testTools() runtime.Option {
 
 func echo() *scripted.Model {
 	return scripted.Func(func(request *models.Request) scripted.Step {
-		return scripted.Text("re: " + request.Messages[len(request.Messages)-1].Text())
+		return scripted.Text("re: " + request.Last().Text())
 	})
 }
 

@@ -28,7 +28,9 @@ type InUseError struct {
 }
 
 // Error names the owner.
-func (e *InUseError) Error() string { return ErrInUse.Error() + " (" + e.Owner + ")" }
+func (e *InUseError) Error() string {
+	return ErrInUse.Error() + " (" + e.Owner + "); if that one has just died, try again in a few seconds"
+}
 
 // Unwrap returns [ErrInUse].
 func (e *InUseError) Unwrap() error { return ErrInUse }

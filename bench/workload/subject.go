@@ -32,7 +32,7 @@ func NewModel(setup Setup) models.Model {
 		if setup.Gate != nil {
 			setup.Gate()
 		}
-		if request.Messages[len(request.Messages)-1].Role == messages.RoleTool {
+		if request.Last().Role == messages.RoleTool {
 			return answering, nil
 		}
 		return calling, nil

@@ -26,7 +26,7 @@ var figures = regexp.MustCompile(`(\d+) inhabitants.* ([\d.]+) square kilometres
 // scriptedResearcher takes the steps that a model would, each from the last result.
 func scriptedResearcher() models.Model {
 	return scripted.Func(func(request *models.Request) scripted.Step {
-		last := request.Messages[len(request.Messages)-1]
+		last := request.Last()
 		switch found := figures.FindStringSubmatch(last.Text()); {
 		case last.Result == nil:
 			return scripted.Calls(scripted.Call("web_search", `{"query": "Exampleton population and area"}`))

@@ -28,7 +28,7 @@ func carelessModel() models.Model {
 				days = found[1]
 			}
 		}
-		switch last := request.Messages[len(request.Messages)-1]; {
+		switch last := request.Last(); {
 		case last.Result == nil, nearestName.MatchString(last.Text()), mostDays.MatchString(last.Text()):
 			return scripted.Calls(scripted.Call(name, fmt.Sprintf(`{"city": "Oslo", "days": %s}`, days)))
 		case last.Result.Error != nil:

@@ -33,7 +33,7 @@ func nextStep(request *models.Request) scripted.Step {
 			}
 		}
 	}
-	code, result := oneTimeCode.FindString(said), request.Messages[len(request.Messages)-1].Result
+	code, result := oneTimeCode.FindString(said), request.Last().Result
 
 	switch {
 	case result != nil && result.Name == "verify_identity" && offers(request, "refund") && number != "":

@@ -23,6 +23,9 @@ type Session struct {
 	whole    bool // keep compacted messages, for a reader of the history
 }
 
+// AgentKey is the state key that names a session's agent, if not the first.
+const AgentKey = "$agent"
+
 // Restore folds records onto a checkpoint, which may be nil.
 func Restore(checkpoint *messages.Checkpoint, records []messages.Record) (Session, error) {
 	var s Session
@@ -67,10 +70,11 @@ func (s *Session) apply(record messages.Record) (err error) {
 	case messages.TurnStarted:
 		return s.startTurn(record)
 	case messages.StateChanged:
+		s.noteHandOff(fact)
 		s.State, err = s.State.Apply(fact.Changes...)
 		return err
 	case messages.RequestServed:
-		s.remember(requestKey(fact.RequestID), record.Turn)
+		s.remember(messages.Receipt{Key: requestKey(fact.RequestID), Turn: record.Turn})
 		return nil
 	case messages.MessageAdded:
 		if record.Turn == 0 {
@@ -107,7 +111,7 @@ func (s *Session) applyInTurn(record messages.Record) error {
 			s.measured = measurement{tokens: int(fact.Usage.Input + fact.Usage.Output), weight: s.weight}
 		}
 	case messages.ApprovalAnswered:
-		s.remember(answerKey(fact.CallID, fact.Approved), record.Turn)
+		s.remember(messages.Receipt{Key: answerKey(fact.CallID, fact.Approved), Turn: record.Turn})
 	case messages.CallFinished:
 		if s.Turn.Open == 0 {
 			s.addResults()
@@ -120,6 +124,15 @@ func (s *Session) applyInTurn(record messages.Record) error {
 	return nil
 }
 
+func (s *Session) noteHandOff(fact messages.StateChanged) {
+	if fact.CallID == "" || s.Turn == nil || slices.Contains(s.HandedOffBy, s.Turn.Agent) {
+		return
+	}
+	if slices.ContainsFunc(fact.Changes, func(change messages.Change) bool { return change.Key == AgentKey }) {
+		s.HandedOffBy = append(slices.Clip(s.HandedOffBy), s.Turn.Agent)
+	}
+}
+
 func (s *Session) accept(turn int64, fact messages.Accepted) error {
 	if fact.Message == nil {
 		return errNoMessage
@@ -128,7 +141,7 @@ func (s *Session) accept(turn int64, fact messages.Accepted) error {
 	s.LastTurn = turn
 	if options := fact.Options; options != nil {
 		if options.Key != "" {
-			s.remember(messageKey(options.Key), turn)
+			s.remember(messages.Receipt{Key: messageKey(options.Key), Turn: turn, Sum: checksum(fact.Message, options)})
 		}
 		s.Parent = options.Parent
 	}
