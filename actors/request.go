@@ -142,7 +142,7 @@ func (s *System) relay(r *request, reader *feed.Reader) error {
 		}
 		at = <-r.located
 	}
-	reader.Seek(at.turn, max(r.After, at.turn-1))
+	reader.StartAt(at.turn, max(r.After, at.turn-1))
 	var err error
 	if !at.fresh {
 		err = reader.CatchUp(r.ctx)
@@ -188,7 +188,7 @@ func (s *System) leave(r *request, err error) (*messages.Reply, error) {
 func (s *System) follow(ctx context.Context, id messages.SessionID, after int64, emit func(messages.Event) bool) error {
 	reader := s.hub.Subscribe(id, emit)
 	defer reader.Close()
-	reader.Seek(0, after)
+	reader.StartAt(0, after)
 	err := reader.CatchUp(ctx)
 	for err == nil {
 		select {

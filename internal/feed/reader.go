@@ -68,8 +68,8 @@ func (r *Reader) Close() {
 	hub.spare.Put(r)
 }
 
-// Seek selects the events after a cursor: those of one turn, or with turn 0 all.
-func (r *Reader) Seek(turn, after int64) { r.turn, r.cursor = turn, after }
+// StartAt selects the events after a cursor: those of one turn, or with turn 0 all.
+func (r *Reader) StartAt(turn, after int64) { r.turn, r.cursor = turn, after }
 
 // Ready signals that Drain may have something to pass on.
 func (r *Reader) Ready() <-chan struct{} { return r.ready }
