@@ -53,6 +53,9 @@ func Run(ctx context.Context, config Config) (report *Report, err error) {
 		s.violate(CheckGoroutines, "", s.Replay, "after Close, %s", stack)
 	}
 	s.tally.fill(report)
+	for i := range report.Details {
+		report.Details[i].Replay = s.ReplayCommand(report.Details[i].Number)
+	}
 	return report, err
 }
 
@@ -128,7 +131,5 @@ func (s *simulation) checkToolNames(names []string) error {
 }
 
 func (s *simulation) violate(check, session string, number int, format string, args ...any) {
-	s.tally.violated(Violation{
-		Check: check, Session: session, Number: number, Detail: fmt.Sprintf(format, args...), Replay: s.ReplayCommand(number),
-	})
+	s.tally.violated(Violation{Check: check, Session: session, Number: number, Detail: fmt.Sprintf(format, args...)})
 }

@@ -117,7 +117,7 @@ func (t *tally) fill(r *Report) {
 	r.RuntimeShare = ratio(t.ownSum.Seconds(), t.wholeSum.Seconds())
 	r.TurnErrors, r.CallErrors, r.Retried = maps.Clone(t.turnErrors), maps.Clone(t.callErrors), maps.Clone(t.refusals)
 	r.Faults = maps.Clone(t.faults)
-	r.Violations, r.Details = t.violations, t.listed[:len(t.listed):len(t.listed)]
+	r.Violations, r.Details = t.violations, append([]Violation{}, t.listed...)
 	maps.Copy(r.Checks, t.byCheck)
 }
 
