@@ -59,6 +59,9 @@ func (s *System) Route(ctx context.Context, command *messages.Command, emit func
 	return s.routeAway(ctx, command, emit)
 }
 
+// Inlined, its copies would lie on the stack of local callers too.
+//
+//go:noinline
 func (s *System) routeAway(ctx context.Context, command *messages.Command, emit func(messages.Event) bool) (*messages.Reply, error) {
 	reply, err := s.Router.Do(ctx, *command, emit)
 	return &reply, err
