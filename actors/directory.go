@@ -75,7 +75,7 @@ func newDirectory(sys *System) *directory {
 	return &directory{
 		sys:     sys,
 		entries: map[messages.SessionID]*entry{},
-		props:   sys.props(func() actor.Actor { return &session{sys: sys} }),
+		props:   props(newCrew(sys.dispatcher), func() actor.Actor { return &session{sys: sys} }),
 	}
 }
 

@@ -9,7 +9,7 @@ const maxParked = 256
 
 // dispatcher wakes actors on parked goroutines, whose stacks have already
 // grown: Proto.Actor's own starts a new one each time, at ten times the cost.
-// It never queues, since tool actors block.
+// It never queues, since tool actors block; a [crew] does so for sessions.
 type dispatcher struct {
 	tasks   chan func()
 	parked  atomic.Int32

@@ -98,8 +98,8 @@ func New(config Config) *System {
 	)
 	s.table.shared.Store(new(toolset))
 	s.toolActors.init(s)
-	s.registry = s.spawn(s.props(func() actor.Actor { return newRegistry(s) }))
-	s.directory = s.spawn(s.props(func() actor.Actor { return newDirectory(s) }))
+	s.registry = s.spawn(props(s.dispatcher, func() actor.Actor { return newRegistry(s) }))
+	s.directory = s.spawn(props(s.dispatcher, func() actor.Actor { return newDirectory(s) }))
 	return s
 }
 
@@ -148,8 +148,8 @@ func (s *System) halt(ctx context.Context, drained <-chan struct{}) (err error) 
 	return err
 }
 
-func (s *System) props(produce actor.Producer) *actor.Props {
-	return actor.PropsFromProducer(produce, actor.WithDispatcher(s.dispatcher), actor.WithMailbox(actor.UnboundedLockfree()))
+func props(on actor.Dispatcher, produce actor.Producer) *actor.Props {
+	return actor.PropsFromProducer(produce, actor.WithDispatcher(on), actor.WithMailbox(actor.UnboundedLockfree()))
 }
 
 func (s *System) spawn(props *actor.Props) *actor.PID { return s.actors.Root.Spawn(props) }

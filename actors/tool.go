@@ -152,7 +152,7 @@ type toolPool struct {
 
 func (p *toolPool) init(sys *System) {
 	p.sys, p.resting = sys, make(chan *toolActor, maxRestingToolActors)
-	p.props = sys.props(func() actor.Actor {
+	p.props = props(sys.dispatcher, func() actor.Actor {
 		a := &toolActor{pool: p}
 		p.all.Store(a, struct{}{})
 		return a
