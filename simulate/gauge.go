@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime/metrics"
 	"time"
+
+	"github.com/agentruntime/agent-runtime/internal/cputime"
 )
 
 const (
@@ -42,7 +44,7 @@ func readMemory() memoryUse {
 }
 
 func (s *simulation) newGauge() *gauge {
-	return &gauge{simulation: s, began: time.Now(), cpuBefore: cpuTime(), before: readMemory(), ticksPerSample: 1}
+	return &gauge{simulation: s, began: time.Now(), cpuBefore: cputime.Used(), before: readMemory(), ticksPerSample: 1}
 }
 
 func (g *gauge) watch(ctx context.Context) {
@@ -87,7 +89,7 @@ func (g *gauge) keep(now Progress, memory memoryUse) {
 
 // fill takes the last reading, after watch has returned.
 func (g *gauge) fill(r *Report) {
-	r.CPUSeconds = (cpuTime() - g.cpuBefore).Seconds()
+	r.CPUSeconds = (cputime.Used() - g.cpuBefore).Seconds()
 	g.read(true)
 	r.Seconds, r.Timeline, r.PeakMemoryBytes = g.sampled.Elapsed.Seconds(), g.timeline, g.peak.held
 	r.BytesPerSession = int64(ratio(float64(max(g.peak.held-g.before.held, 0)), float64(g.tally.active.peak.Load())))

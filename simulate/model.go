@@ -190,13 +190,16 @@ func stream(ctx context.Context, text string, took time.Duration, emit func(stri
 		bursts = 1
 	}
 	pause, sent := took/2/time.Duration(bursts), 0
+	timer := time.NewTimer(took/2 + pause)
+	defer timer.Stop()
 	for burst := 1; burst <= bursts; burst++ {
-		wait := pause
-		if burst == 1 {
-			wait += took / 2
+		if burst > 1 {
+			timer.Reset(pause)
 		}
-		if err := sleep(ctx, wait); err != nil {
-			return err
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+			return ctx.Err()
 		}
 		for sent < len(text)*burst/bursts {
 			word := text[sent:]
