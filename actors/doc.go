@@ -1,5 +1,6 @@
 // Package actors runs sessions on Proto.Actor. Hosts use package runtime, which
-// is a thin layer over the [System] here.
+// is a thin layer over the [System] here. Only the types that runtime names, such
+// as [Agent] and [Limits], are kept stable for them.
 //
 // There are four kinds of actor:
 //

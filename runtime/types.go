@@ -8,7 +8,7 @@ import (
 // These types are declared where they are put to work, with a comment on each field.
 type (
 	// Agent is a model together with its instructions, tools and limits. Only
-	// Model is required.
+	// Model is required. The fields are described at [actors.Agent].
 	Agent = actors.Agent
 	// Step is the next model request, which an agent's Prepare function may change.
 	Step = actors.Step
@@ -19,6 +19,7 @@ type (
 	// Period is the span that a TenantBudget covers.
 	Period = actors.Period
 	// Limits bounds what a runtime accepts. A zero field takes its default.
+	// The fields are described at [actors.Limits].
 	Limits = actors.Limits
 	// Reply is the outcome of a turn, or how far it got before it had to wait.
 	Reply = messages.Reply
