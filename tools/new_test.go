@@ -153,3 +153,16 @@ func BenchmarkCall(b *testing.B) {
 		})
 	}
 }
+
+func TestNullForAnOptionalArgumentCountsAsLeftOut(t *testing.T) {
+	type trip struct {
+		City string `json:"city"`
+		Days int    `json:"days" jsonschema:"default=3"`
+	}
+	tool := tools.New("plan", "", func(_ context.Context, in trip) (int, error) { return in.Days, nil },
+		tools.NeedsApprovalIf(func(_ context.Context, in trip) bool { return in.Days == 3 }))
+	outcome := tooltest.Run(t, tool, `{"city":"a","days":null}`, empty)
+	assert.Equal(t, "3", outcome.Text())
+	assert.True(t, outcome.NeedsApproval, "the rule sees what the tool gets")
+	assert.Contains(t, tooltest.Run(t, tool, `{"city":null}`, empty).Text(), "city: want a string, got null")
+}

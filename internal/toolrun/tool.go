@@ -29,7 +29,9 @@ type Tool struct {
 	tools.Spec
 	// Definition is what a model is shown.
 	Definition *messages.ToolDefinition
-	Impl       tools.Tool
+	// Impl is the tool itself. Like Validate and Screen, it takes a null for an
+	// optional argument as that argument left out.
+	Impl tools.Tool
 
 	validator *schema.Validator
 }
@@ -65,6 +67,7 @@ func (t *Tool) compile() (err error) {
 	if !t.validator.WantsObject() {
 		return errors.New(`want arguments that are an object: a struct or map as input, or "type": "object" at the schema's root`)
 	}
+	t.Impl = withoutNulls{t.Impl, t.validator}
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, t.Schema); err != nil {
 		return fmt.Errorf("schema: %w", err)
@@ -82,6 +85,7 @@ func (t *Tool) compile() (err error) {
 // which is the tool's code and so may block or panic. The error's code is
 // "invalid_arguments" unless Check chose another.
 func (t *Tool) Validate(ctx context.Context, arguments json.RawMessage) *messages.Error {
+	arguments = t.validator.OmitNulls(arguments)
 	err := t.validator.Validate(arguments)
 	if err == nil && t.Check != nil {
 		err = t.Check(ctx, arguments)
@@ -96,10 +100,21 @@ func (t *Tool) Validate(ctx context.Context, arguments json.RawMessage) *message
 // [Tool.Validate]. It first refuses those that Call could not decode, so that
 // nobody is asked about a call that cannot run.
 func (t *Tool) Screen(ctx context.Context, arguments json.RawMessage) (needsApproval bool, problem *messages.Error) {
+	arguments = t.validator.OmitNulls(arguments)
 	if t.Decodes != nil {
 		if err := t.Decodes(arguments); err != nil {
 			return false, failure(err, messages.CodeInvalidArguments, DefaultMaxResultBytes)
 		}
 	}
 	return t.NeedsApproval != nil && t.NeedsApproval(ctx, arguments), nil
+}
+
+// withoutNulls gives a tool the arguments that were validated.
+type withoutNulls struct {
+	tools.Tool
+	validator *schema.Validator
+}
+
+func (w withoutNulls) Call(ctx context.Context, arguments json.RawMessage) (tools.Output, error) {
+	return w.Tool.Call(ctx, w.validator.OmitNulls(arguments))
 }
