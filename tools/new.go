@@ -53,21 +53,20 @@ func Raw(name, description string, schema json.RawMessage, fn func(context.Conte
 }
 
 // With returns a tool like base, with more options. It leaves base unchanged.
-// The result has an Unwrap method that returns the tool underneath, if that
-// came from neither [New] nor [Raw].
+// A nil base, or one whose Spec method panics, is an error at registration.
 func With(base Tool, opts ...Option) Tool {
 	if own, ok := base.(*tool); ok {
 		return own.with(opts)
 	}
-	t := tool{base: base}
-	if t.spec, t.err = SpecOf(base); t.err == nil {
+	var t tool
+	if t.spec, t.err = specOf(base); t.err == nil {
 		t.run = base.Call
 	}
 	return t.with(opts)
 }
 
-// SpecOf calls t.Spec, and turns a nil tool or a panic into an error.
-func SpecOf(t Tool) (spec Spec, err error) {
+// specOf calls t.Spec, and turns a nil tool or a panic into an error.
+func specOf(t Tool) (spec Spec, err error) {
 	if t == nil {
 		return spec, errors.New("want a tool, got nil")
 	}
@@ -89,7 +88,6 @@ type tool struct {
 	spec     Spec
 	err      error        // the first fault in the definition
 	input    reflect.Type // nil unless made by New
-	base     Tool         // nil if made by New or Raw
 	run      Handler
 	attempts int
 }
@@ -119,8 +117,6 @@ func (t *tool) Call(ctx context.Context, arguments json.RawMessage) (Output, err
 	}
 	return t.run(ctx, arguments)
 }
-
-func (t *tool) Unwrap() Tool { return t.base }
 
 func decode[In any](arguments json.RawMessage) (in In, err error) {
 	if err := schema.Decode(arguments, &in); err != nil {

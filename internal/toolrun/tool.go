@@ -41,7 +41,7 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
 // Compile checks a tool's name, options and schema. Its errors name the tool,
 // and have the code "invalid_request".
 func Compile(impl tools.Tool) (*Tool, error) {
-	spec, err := tools.SpecOf(impl)
+	spec, err := tools.With(impl).Spec() // With makes an error of a nil tool or a panic
 	t := &Tool{Spec: spec, Impl: impl}
 	if err == nil {
 		err = t.compile()
