@@ -54,6 +54,16 @@ func TestAFileAsWindowsEditorsSaveItReadsTheSame(t *testing.T) {
 	}
 }
 
+func TestJSONWithEscapedEmojiReadsRight(t *testing.T) {
+	file := mustParse(t, `{"agents": [{"instructions": "\u00e9\n\ud83d\uDE00 \\ud83d\\ude00"}]}`)
+	assert.Equal(t, "é\n😀 \\ud83d\\ude00", file.Agents[0].Instructions)
+}
+
+func TestAnAgentWhoseToolsAreAllCommentedOutDoesNotGetEveryTool(t *testing.T) {
+	_, err := parse([]byte("agents:\n- tools:\n  # - calculator\n"))
+	assert.ErrorContains(t, err, "line 2: agents[0].tools: the list is missing; write [] for none")
+}
+
 func TestAMistakeIsRefusedWithItsPlaceAndWhatWouldBeRight(t *testing.T) {
 	for text, want := range map[string]string{
 		"agents:\n- name: a\n  instruction: x":           `line 3: agents[0]: unknown key "instruction"; want one of name, description, instructions`,

@@ -25,7 +25,7 @@ type Agent struct {
 	Description  string   `yaml:"description"`
 	Instructions string   `yaml:"instructions"`
 	Model        Model    `yaml:"model"`
-	Tools        []string `yaml:"tools"`
+	Tools        []string `yaml:"tools" unset:"all"`
 	Approve      []string `yaml:"approve"`
 	SubAgents    []string `yaml:"sub_agents"`
 	HandOffs     []string `yaml:"hand_offs"`

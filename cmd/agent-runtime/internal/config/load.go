@@ -3,12 +3,14 @@ package config
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,7 +66,7 @@ func parse(data []byte) (*File, error) {
 	}
 	var file File
 	var document, next yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder := yaml.NewDecoder(bytes.NewReader(withoutSurrogates(data)))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 		return &file, nil
 	} else if err != nil {
@@ -84,6 +86,22 @@ func parse(data []byte) (*File, error) {
 		return nil, err
 	}
 	return &file, cmp.Or(file.checkAgents(), file.checkTenants(), file.Cluster.check())
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// withoutSurrogates writes out the pairs by which JSON escapes an emoji, since YAML has none.
+func withoutSurrogates(data []byte) []byte {
+	if !json.Valid(data) {
+		return data
+	}
+	return jsonEscape.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var character string
+		if len(escape) == 2 || json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) != nil {
+			return escape
+		}
+		return []byte(character)
+	})
 }
 
 // DefaultAgent is the name of an agent that is given none.

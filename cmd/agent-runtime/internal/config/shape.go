@@ -14,8 +14,9 @@ import (
 // that an error has its line and speaks of keys rather than of Go types. It
 // also writes out shorthands, and makes a section that has no value an empty one.
 //
-// The tags of a field are "required", "oneof", and "shorthand" for the key that
-// a plain value in place of the section stands for.
+// The tags of a field are "required", "oneof", "shorthand" for the key that a
+// plain value in place of the section stands for, and "unset" for what a missing
+// list means, where that is not the same as an empty one.
 func checkShape(node *yaml.Node, want reflect.Type, path string) error {
 	if node.Kind == yaml.AliasNode {
 		*node = *node.Alias // a copy, since the anchor may be used as another type too
@@ -56,6 +57,9 @@ func checkSection(node *yaml.Node, want reflect.Type, path string) error {
 		field, known := fields[key.Value]
 		if !known {
 			return problem(key, path, "unknown key %q; want one of %s", key.Value, strings.Join(names, ", "))
+		}
+		if unset := field.Tag.Get("unset"); unset != "" && isNull(value) {
+			return problem(key, join(path, key.Value), "the list is missing; write [] for none, or leave the key out for %s", unset)
 		}
 		err := checkShape(value, field.Type, join(path, key.Value))
 		if choices := strings.Fields(field.Tag.Get("oneof")); err == nil && len(choices) > 0 && !slices.Contains(choices, value.Value) {
