@@ -272,6 +272,9 @@ func (m *modelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		panic(http.ErrAbortHandler)
 	case verb == "break":
 		say(w, rest)
+	case verb == "trail":
+		chunk(w, `{"content": "so far"}`, "null")
+		<-r.Context().Done()
 	case verb == "hold":
 		m.held <- struct{}{}
 		select {

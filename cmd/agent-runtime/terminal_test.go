@@ -75,6 +75,13 @@ func TestChatAsksAtTheTerminalWithTheExactArguments(t *testing.T) {
 	assert.Equal(t, `[1,"later"]`, u.ok("sessions", "show", "s", "--json").get("[state.todos.#,pending.0.arguments.task]"))
 }
 
+func TestACancelledAnswerIsNotSaidToStartAgain(t *testing.T) {
+	s := newUser(t).inTerminal("run", "trail")
+	s.shows("so far")
+	s.press("C-c")
+	assert.NotContains(t, s.shows("exit status 1"), "starts again")
+}
+
 func TestAModelCannotDriveTheTerminal(t *testing.T) {
 	s := newUser(t).inTerminal("run", "break before \x1b[2J\x1b[H after")
 	shown := s.shows("exit status 0")

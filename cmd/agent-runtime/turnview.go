@@ -23,6 +23,8 @@ type turnView struct {
 	streamed strings.Builder
 	shown    string
 	midLine  bool
+	// brokeOff is set from a reset until more text comes, which after a cancel is never.
+	brokeOff bool
 }
 
 func newTurnView(a *app) *turnView { return &turnView{app: a, live: terminal.Is(a.out) && !a.json} }
@@ -60,6 +62,10 @@ func (v *turnView) progress(indent, line string) {
 
 func (v *turnView) stream(text string) {
 	if v.live && text != "" {
+		if v.brokeOff {
+			v.progress("", "(the reply broke off, and starts again)")
+			v.brokeOff = false
+		}
 		v.streamed.WriteString(text)
 		v.midLine = !strings.HasSuffix(text, "\n")
 		_, _ = io.WriteString(v.out, terminal.Text(text)) // a terminal that has gone sends SIGHUP
@@ -68,7 +74,7 @@ func (v *turnView) stream(text string) {
 
 func (v *turnView) startOver() {
 	if v.streamed.Len() > 0 {
-		v.progress("", "(the reply broke off, and starts again)")
+		v.brokeOff = true
 		v.streamed.Reset()
 	}
 }
@@ -84,7 +90,7 @@ func (v *turnView) complete(text string) {
 	}
 	v.endLine()
 	v.streamed.Reset()
-	v.shown = text
+	v.shown, v.brokeOff = text, false
 }
 
 func (v *turnView) endLine() {
