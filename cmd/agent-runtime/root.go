@@ -28,6 +28,7 @@ func execute(ctx context.Context, a *app, args []string) int {
 	root.SetOut(a.out)
 	root.SetErr(a.log)
 	root.InitDefaultCompletionCmd()
+	refuseUnknownHelpTopics(root)
 	refuseUnknownSubcommands(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
@@ -108,6 +109,18 @@ func refuseUnknownSubcommands(group *cobra.Command) {
 			return usage("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
 		}
 		return usage("unknown command %q", args[0])
+	}
+}
+
+// refuseUnknownHelpTopics makes help on a misspelt command wrong usage, as the command itself is.
+func refuseUnknownHelpTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		if topic, rest, _ := root.Find(args); topic.HasSubCommands() && len(rest) > 0 {
+			return topic.RunE(topic, rest)
+		}
+		return nil
 	}
 }
 

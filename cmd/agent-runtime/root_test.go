@@ -21,6 +21,8 @@ func TestWrongUsageExitsTwoAndSaysWhatWouldBeRight(t *testing.T) {
 		"simulat":                     "did you mean simulate?",
 		"tools":                       "the command is missing",
 		"sessions shw":                "did you mean show?",
+		"help sessions shw":           "did you mean show?",
+		"help nothing":                "unknown command",
 		"completion cmd":              "unknown command",
 		"run":                         "the prompt is missing",
 		"run hello --loud":            "unknown flag: --loud",
