@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/terminal"
+	"github.com/agentruntime/agent-runtime/cmd/agent-runtime/internal/wiring"
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/runtime"
 )
@@ -23,9 +24,17 @@ type conversation struct {
 
 // withSession is withRuntime for a command that works on one session.
 func (a *app) withSession(ctx context.Context, needs needs, id string, work func(conversation) error) error {
+	var plan wiring.Plan
+	needs(&plan)
 	return a.withRuntime(ctx, needs, func(rt *runtime.Runtime) error {
 		tenant := rt.Tenant(a.tenant)
-		return work(conversation{app: a, session: tenant.Session(id), limits: rt.Limits(), tools: tenant.Tools})
+		c := conversation{app: a, session: tenant.Session(id), limits: rt.Limits(), tools: tenant.Tools}
+		if plan.Models != nil && a.configPath == "" {
+			if err := c.checkNoConfigIsNeeded(ctx); err != nil {
+				return err
+			}
+		}
+		return work(c)
 	})
 }
 
@@ -104,14 +113,37 @@ func (c conversation) named(err error) error {
 // approve keeps the call pending if its tool is missing here, since the approval
 // would be spent on an unknown_tool result.
 func (c conversation) approve(ctx context.Context, call messages.Call) error {
+	if err := c.needTools(ctx, call); err != nil {
+		return err
+	}
+	return c.whenFree(ctx, func() error { return c.session.Approve(ctx, call.ID) })
+}
+
+func (c conversation) needTools(ctx context.Context, calls ...messages.Call) error {
 	registered, err := c.tools(ctx)
+	for _, call := range calls {
+		if err == nil && call.Name != "" && !slices.ContainsFunc(registered, func(tool runtime.ToolInfo) bool { return tool.Name == call.Name }) {
+			err = fmt.Errorf("an open call needs the tool %q, which is not here; give the --config that the turn was started with", call.Name)
+		}
+	}
+	return err
+}
+
+// checkNoConfigIsNeeded catches a forgotten --config by an unfinished turn's tools.
+// Going on would lose its open calls, and send its history to the default model.
+func (c conversation) checkNoConfigIsNeeded(ctx context.Context) error {
+	transcript, err := c.session.Transcript(ctx)
+	if errors.Is(err, runtime.ErrNotFound) {
+		return nil
+	}
 	if err != nil {
 		return err
 	}
-	if call.Name != "" && !slices.ContainsFunc(registered, func(tool runtime.ToolInfo) bool { return tool.Name == call.Name }) {
-		return fmt.Errorf("the call needs the tool %s, which is not here; give the --config that the turn was started with", call.Name)
+	var open []messages.Call
+	for _, line := range transcript.History {
+		open = append(slices.DeleteFunc(open, func(call messages.Call) bool { return call.ID == line.CallID }), line.Calls...)
 	}
-	return c.whenFree(ctx, func() error { return c.session.Approve(ctx, call.ID) })
+	return c.needTools(ctx, open...)
 }
 
 func (c conversation) deny(ctx context.Context, call messages.Call, reason string) error {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -64,13 +65,17 @@ func TestEachPendingCallIsAnsweredOnItsOwn(t *testing.T) {
 	assert.Contains(t, u.paste(asked.log, "sessions deny").log, "not_pending")
 }
 
-func TestAnApprovalIsNotSpentWhereItsToolIsMissing(t *testing.T) {
+func TestAnOpenTurnDoesNotGoOnWithoutItsTools(t *testing.T) {
 	u := newUser(t)
 	u.write("docs/a.txt", "the secret")
 	config := u.config("agents: [{approve: [read_file]}]\ntools: {read_file: {root: docs}}")
 	u.ok("run", config, "--session", "s", `call read_file {"path": "a.txt"}`)
-	u.fails("give the --config", "sessions", "approve", "s")
+	for _, line := range []string{"sessions approve s", "sessions deny s", "sessions resume s", "run --session s hello", "chat --session s"} {
+		u.fails("give the --config", strings.Fields(line)...)
+	}
+	u.fails("give the --config", "sessions", "approve", "s", "--config", u.write("other.yaml", "{}"))
 	assert.Contains(t, u.ok("sessions", "approve", "s", config).out, "the secret")
+	u.ok("run", "--session", "s", "hello")
 }
 
 func TestCancelNeedsNoModelAndKeepsQueuedMessages(t *testing.T) {
