@@ -125,6 +125,7 @@ func consoleStreamsReconnectsAndStops(t *testing.T, browser context.Context) {
 	p.waitFor(".answer:not(.draft)", "Hello world")
 	p.waitFor(".pane-head", "Idle")
 	assert.Equal(t, []int{2, 1, 0}, []int{p.count(".question"), p.count(".answer"), p.count(".stop")})
+	assert.Equal(t, 2, p.count(".span.model"), "the request that was stopped keeps its bar")
 }
 
 func consoleShowsASubAgentAtWork(t *testing.T, browser context.Context) {

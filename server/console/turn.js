@@ -13,6 +13,7 @@ export class Turn {
   tokens = 0;
   status = "queued";
   #calls = new Map();
+  #started = false;
 
   apply(event) {
     const at = event.at ? Date.parse(event.at) : this.last;
@@ -51,6 +52,11 @@ export class Turn {
     return this.messages.findLast(({ message }) => message.calls)?.message.calls.find((call) => call.id === id);
   }
 
+  /** Whether a cancel met a model request, and not a call or a wait in the queue. */
+  #wasAsking() {
+    return this.#started && this.spans.every((span) => span.end !== undefined && span.error?.code !== "cancelled");
+  }
+
   #dropDraft() {
     this.draft = { text: "", reasoning: "" };
   }
@@ -60,6 +66,7 @@ export class Turn {
     reasoning_delta: ({ text }) => (this.draft.reasoning += text),
     reset: () => this.#dropDraft(),
     accepted: (event) => this.messages.push(event),
+    turn_started: () => (this.#started = true),
     message_added: (event) => {
       this.messages.push(event);
       if (!event.turn) this.status = "done";
@@ -96,7 +103,7 @@ export class Turn {
       (span.child ??= new Turn()).apply(event.child);
     },
     turn_ended: (event, at) => {
-      if (event.error?.code === "model_error" || this.draft.text) {
+      if (event.error?.code === "model_error" || (event.status === "cancelled" && this.#wasAsking())) {
         this.spans.push({ ...this.#request(this.last ?? at), end: at, error: event.error });
       }
       for (const span of this.spans) span.end ??= at;
