@@ -33,13 +33,13 @@ var statuses = map[messages.Code]int{
 	codeWrongMethod:               http.StatusMethodNotAllowed,
 	messages.CodeBusy:             http.StatusConflict,
 	messages.CodeNotPending:       http.StatusConflict,
-	messages.CodeInUse:            http.StatusConflict,
 	messages.CodeCancelled:        http.StatusConflict,
 	codeAwaitingApproval:          http.StatusConflict,
 	messages.CodeTooLarge:         http.StatusRequestEntityTooLarge,
 	messages.CodeQueueFull:        http.StatusTooManyRequests,
 	messages.CodeModel:            http.StatusBadGateway,
 	messages.CodeClosed:           http.StatusServiceUnavailable,
+	messages.CodeInUse:            http.StatusServiceUnavailable,
 	messages.CodeStore:            http.StatusServiceUnavailable,
 	messages.CodeUnavailable:      http.StatusServiceUnavailable,
 }
@@ -56,11 +56,14 @@ type problem struct {
 }
 
 // describe returns what the client is told about err. What a store or an
-// unforeseen error says can name hosts and files, so it goes to the log instead.
+// unforeseen error says can name hosts and files, so the client does not get it.
 func (x *exchange) describe(err error) (int, failure) {
 	coded := messages.AsError(err, codeInternal)
 	told := problem{Code: coded.Code, Message: coded.Message, Type: "invalid_request_error"}
-	if told.Code == codeInternal || told.Code == messages.CodeStore {
+	switch told.Code {
+	case messages.CodeInUse:
+		told.Message = "another process holds the session, or did until it died; try again in a few seconds"
+	case codeInternal, messages.CodeStore:
 		if x.r.Context().Err() == nil {
 			x.server.logger.Error("a request failed", "route", x.r.Pattern, "error", err)
 		}

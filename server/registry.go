@@ -2,6 +2,7 @@ package server
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/runtime"
@@ -23,6 +24,10 @@ func callTool(x *exchange, arguments json.RawMessage) (messages.CallReport, erro
 		switch result.Error.Code {
 		case messages.CodeUnknownTool, messages.CodeInvalidArguments, messages.CodePermissionDenied:
 			return messages.CallReport{}, err
+		case messages.CodeUnavailable:
+			if errors.Is(err, runtime.ErrClosed) {
+				return messages.CallReport{}, errDraining
+			}
 		}
 	}
 	return messages.Report(messages.Call{ID: result.CallID, Name: result.Name, Arguments: arguments}, &result), nil

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -157,6 +159,13 @@ func TestToolsAreCalledDirectlyUnlessTheyNeedApproval(t *testing.T) {
 	c.do("POST /v1/tools/nope/call", `{}`).refused(http.StatusNotFound, messages.CodeUnknownTool)
 }
 
+func TestAToolCallAfterCloseIs503(t *testing.T) {
+	rt := newRuntime(t, echo())
+	c := serve(t, rt)
+	halt(rt)
+	c.do("POST /v1/tools/note/call", `{"text":"a"}`).refused(http.StatusServiceUnavailable, messages.CodeClosed)
+}
+
 type unreadableStore struct{ stores.Store }
 
 func (unreadableStore) List(context.Context, stores.Query) ([]stores.Info, error) {
@@ -168,6 +177,38 @@ func TestWhatAStoreSaysGoesToTheLogNotTheClient(t *testing.T) {
 	c := serve(t, newRuntime(t, echo(), runtime.WithStore(unreadableStore{memory.New()})), server.WithLogger(slog.New(slog.NewTextHandler(&log, nil))))
 	assert.NotContains(t, c.do("GET /v1/sessions", "").refused(http.StatusServiceUnavailable, messages.CodeStore), "db.internal")
 	assert.Contains(t, log.String(), "db.internal")
+}
+
+// failingStore refuses to store a model's reply.
+type failingStore struct{ stores.Store }
+
+func (s failingStore) Append(ctx context.Context, batch stores.Batch) error {
+	if slices.ContainsFunc(batch.Records, func(r messages.Record) bool { return r.Fact.Type() == messages.EventModelReplied }) {
+		return fmt.Errorf("db.internal: %w", stores.ErrFull)
+	}
+	return s.Store.Append(ctx, batch)
+}
+
+func TestAStoreThatFailsInATurnIsNotQuoted(t *testing.T) {
+	c := serve(t, newRuntime(t, echo(), runtime.WithStore(failingStore{memory.New()})))
+	for _, got := range []answer{
+		c.do("POST /v1/sessions/whole/messages", `{"text":"hi"}`),
+		c.do("POST /v1/sessions/streamed/messages", `{"text":"hi"}`, "Accept", "text/event-stream"),
+		c.do("POST /v1/chat/completions", chatBody("hi", false)),
+	} {
+		assert.Contains(t, got.body, messages.CodeStore)
+		assert.NotContains(t, got.body, "db.internal")
+	}
+}
+
+func TestASessionHeldElsewhereIsWorthARetryAndItsOwnerIsNotNamed(t *testing.T) {
+	shared := memory.New()
+	serve(t, newRuntime(t, halting(nil), runtime.WithStore(shared))).start("s", "hi")
+	got := serve(t, newRuntime(t, echo(), runtime.WithStore(shared))).do("POST /v1/sessions/s/messages", `{"text":"hi"}`)
+	host, err := os.Hostname()
+	require.NoError(t, err)
+	assert.NotContains(t, got.refused(http.StatusServiceUnavailable, messages.CodeInUse), host+"/")
+	assert.Equal(t, "1", got.Header.Get("Retry-After"))
 }
 
 func FuzzRequestBodies(f *testing.F) {
