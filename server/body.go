@@ -69,6 +69,8 @@ func wanted(t reflect.Type) string {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[[]byte]():
 		return "a string in base64"
+	case t == reflect.TypeFor[[]chatPart]():
+		return "a string or a list"
 	case kind == reflect.String:
 		return "a string"
 	case kind == reflect.Bool:

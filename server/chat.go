@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"iter"
+	"strconv"
 	"strings"
 	"time"
 
@@ -88,13 +89,19 @@ type chatTurn struct {
 
 // recall imports the client's history, unless the session has its own.
 func (t chatTurn) recall(history []messages.Message) error {
-	ctx := t.x.r.Context()
-	if t.lasting && len(history) > 0 {
-		if _, err := t.session.Cursor(ctx); !errors.Is(err, runtime.ErrNotFound) {
-			return err
-		}
+	if !t.lasting || len(history) == 0 {
+		return t.session.Import(t.x.r.Context(), history...)
 	}
-	return t.session.Import(ctx, history...)
+	// First requests that come together would each find no session, so they share
+	// one import, which none of them may cancel.
+	ctx := context.WithoutCancel(t.x.r.Context())
+	_, err, _ := t.x.server.imports.Do(strconv.Quote(t.x.tenantName)+t.session.ID(), func() (any, error) {
+		if _, err := t.session.Cursor(ctx); !errors.Is(err, runtime.ErrNotFound) {
+			return nil, err
+		}
+		return nil, t.session.Import(ctx, history...)
+	})
+	return err
 }
 
 // forget may leave the session to the runtime, which deletes it at its next start.
@@ -109,8 +116,10 @@ func (t chatTurn) forget() {
 func (t chatTurn) run(request *chatRequest, latest messages.Message) iter.Seq2[messages.Event, error] {
 	ctx := t.x.r.Context()
 	options := []runtime.SendOption{runtime.ToAgent(request.Model), runtime.AsUser(request.User)}
+	var key string
 	if t.lasting {
-		options = append(options, runtime.Detached(), runtime.IdempotencyKey(t.x.text(idempotencyKey)))
+		key = t.x.text(idempotencyKey)
+		options = append(options, runtime.Detached(), runtime.IdempotencyKey(key))
 	}
 	for _, image := range latest.Images() {
 		options = append(options, runtime.WithImage(image.MediaType, image.Data))
@@ -120,7 +129,11 @@ func (t chatTurn) run(request *chatRequest, latest messages.Message) iter.Seq2[m
 		for {
 			var waiting *messages.Reply
 			for event, err := range events {
-				t.x.unrepeatable = t.x.unrepeatable || err == nil
+				if err == nil {
+					t.x.unrepeatable = true
+				} else if key != "" && errors.Is(err, runtime.ErrClosed) {
+					t.x.unrepeatable = false // the turn resumes, and a repeat gets its answer
+				}
 				if event.Reply != nil && event.Reply.Status != messages.StatusDone {
 					waiting = event.Reply // or its error comes next
 				} else if !yield(event, err) || err != nil {
@@ -143,8 +156,8 @@ func (t chatTurn) run(request *chatRequest, latest messages.Message) iter.Seq2[m
 func (t chatTurn) passApprovals(reply *messages.Reply) error {
 	if t.lasting {
 		return messages.Errorf(codeAwaitingApproval,
-			"session %q waits for a person to approve a call; answer it in the console or through /v1/sessions, and turn %d goes on",
-			reply.Session, reply.Turn)
+			"the message is stored as turn %d, but session %q waits for a person to approve a call; answer it in the console or through /v1/sessions",
+			reply.Turn, reply.Session)
 	}
 	for _, call := range reply.Pending {
 		if err := t.session.Deny(t.x.r.Context(), call.ID, "this chat has no way to ask a person for approval"); err != nil {

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 	"github.com/agentruntime/agent-runtime/server"
 	"github.com/agentruntime/agent-runtime/stores"
 	"github.com/agentruntime/agent-runtime/stores/memory"
+	"github.com/agentruntime/agent-runtime/stores/sqlite"
 )
 
 func chatBody(text string, stream bool) string {
@@ -134,7 +136,7 @@ func TestChatRefusesWhatItCannotHonour(t *testing.T) {
 		{`"messages":[` + user + `],"response_format":{"type":"json_object"}`, "unsupported", "want text"},
 		{`"messages":[{"role":"user","content":[{"type":"image_url","image_url":{"url":"` + c.url + `"}}]}]`, "unsupported", "fetches no image"},
 		{`"messages":[{"role":"user","content":[{"type":"input_audio"}]}]`, "unsupported", "want text or image_url"},
-		{`"messages":[{"role":"user","content":7}]`, messages.CodeInvalidRequest, "/messages/0/content"},
+		{`"messages":[{"role":"user","content":7}]`, messages.CodeInvalidRequest, "/messages/0/content; want a string or a list"},
 		{`"messages":[{"role":"robot","content":"hi"}]`, messages.CodeInvalidRequest, "want system"},
 		{`"messages":[` + user + `,{"role":"assistant","content":"So"}]`, messages.CodeInvalidRequest, "end with a user message"},
 		{`"messages":[]`, messages.CodeInvalidRequest, "end with a user message"},
@@ -237,6 +239,39 @@ func TestALastingChatTakesEachMessageOnce(t *testing.T) {
 	}
 	assert.Equal(t, []string{"user: earlier", "assistant: elsewhere", "user: one", "assistant: two", "user: three", "assistant: four", "user: five"},
 		texts(last(model.Requests())))
+}
+
+func TestFirstRequestsThatComeTogetherImportTheHistoryOnce(t *testing.T) {
+	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "sessions.db"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, store.Close()) })
+	c := serve(t, newRuntime(t, echo(), runtime.WithStore(store)))
+	client := c.openAI(option.WithHeader("X-Agent-Session", "kept"), option.WithHeader("Idempotency-Key", "k"), option.WithMaxRetries(0))
+	var repeats sync.WaitGroup
+	for range 16 {
+		repeats.Go(func() {
+			_, err := completeWhole(t, client, chat(openai.UserMessage("earlier"), openai.AssistantMessage("elsewhere"), openai.UserMessage("one")))
+			assert.NoError(t, err)
+		})
+	}
+	repeats.Wait()
+	assert.Len(t, decoded[runtime.Transcript](c.do("GET /v1/sessions/kept", "")).History, 4)
+}
+
+func TestAChatCutByShutdownMayBeRepeatedOnlyWithItsKey(t *testing.T) {
+	for key, advice := range map[string]string{"k": "", "": "false"} {
+		var rt *runtime.Runtime
+		var closing sync.WaitGroup
+		rt = newRuntime(t, models.Func(func(ctx context.Context, _ *models.Request) (*models.Response, error) {
+			closing.Go(func() { halt(rt) })
+			<-ctx.Done()
+			return nil, ctx.Err()
+		}))
+		got := serve(t, rt).do("POST /v1/chat/completions", chatBody("hello", false), "X-Agent-Session", "kept", "Idempotency-Key", key)
+		got.refused(http.StatusServiceUnavailable, messages.CodeClosed)
+		assert.Equal(t, advice, got.Header.Get("X-Should-Retry"))
+		closing.Wait()
+	}
 }
 
 func TestAChatNeverApprovesACall(t *testing.T) {

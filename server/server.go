@@ -17,6 +17,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/runtime"
 	"github.com/agentruntime/agent-runtime/server/mcp"
@@ -31,6 +33,7 @@ type Server struct {
 	mcp          *mcp.Handler
 	origins      http.CrossOriginProtection
 	started      time.Time
+	imports      singleflight.Group // of a chat's history, by session
 
 	draining context.Context // ends with Drain
 	drain    context.CancelFunc
