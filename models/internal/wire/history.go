@@ -12,8 +12,8 @@ import (
 
 // Many servers refuse empty content, so these stand in for it.
 const (
-	NoReply   = "(no reply)"
-	NoContent = "(empty)"
+	noReply   = "(no reply)"
+	noContent = "(empty)"
 
 	imageLeftOut = "(An image is left out here, because this model cannot take it.)"
 )
@@ -75,7 +75,7 @@ func Replay(message *messages.Message, endpoint string) Echo {
 		own = append(own, Item{Kind: ItemCall, Call: call, ID: id})
 	}
 	if len(own) == 0 {
-		return Echo{Items: []Item{{Kind: ItemText, Text: NoReply}}}
+		return Echo{Items: []Item{{Kind: ItemText, Text: noReply}}}
 	}
 	if !fill(echo.Items, own[:texts], own[texts:]) {
 		echo.Items = own
@@ -150,7 +150,7 @@ func Content(message *messages.Message) []messages.Part {
 		}
 	}
 	if fit == nil {
-		fit = append(fit, messages.TextPart(NoContent))
+		fit = append(fit, messages.TextPart(noContent))
 	}
 	return fit
 }

@@ -58,7 +58,7 @@ func (t *Tools) element(definition *messages.ToolDefinition) []byte {
 
 // The tool choices that are not a tool's name.
 const (
-	ChoiceAuto     = "auto"
+	choiceAuto     = "auto"
 	ChoiceNone     = "none"
 	ChoiceRequired = "required"
 )
@@ -69,7 +69,7 @@ const (
 func (c *Config) Choice(request *models.Request) string {
 	history := request.Messages
 	switch choice := c.ToolChoice; {
-	case choice == "" || choice == ChoiceAuto || len(request.Tools) == 0:
+	case choice == "" || choice == choiceAuto || len(request.Tools) == 0:
 		return ""
 	case choice == ChoiceNone:
 		return choice
