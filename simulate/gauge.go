@@ -91,6 +91,7 @@ func (g *gauge) keep(now Progress, memory memoryUse) {
 func (g *gauge) fill(r *Report) {
 	r.CPUSeconds = (cputime.Used() - g.cpuBefore).Seconds()
 	g.read(true)
-	r.Seconds, r.Timeline, r.PeakMemoryBytes = g.sampled.Elapsed.Seconds(), g.timeline, g.peak.held
+	r.Seconds, r.Timeline = g.sampled.Elapsed.Seconds(), g.timeline
+	r.PeakMemoryBytes, r.PeakLiveBytes = g.peak.held, g.peak.live
 	r.BytesPerSession = int64(ratio(float64(max(g.peak.held-g.before.held, 0)), float64(g.tally.active.peak.Load())))
 }

@@ -40,6 +40,8 @@ type Report struct {
 	// BytesPerSession is its growth, divided by the most sessions that ran at once.
 	PeakMemoryBytes int64 `json:"peak_memory_bytes"`
 	BytesPerSession int64 `json:"bytes_per_session"`
+	// PeakLiveBytes is the most that stacks and reachable values took. GOGC decides the rest.
+	PeakLiveBytes int64 `json:"peak_live_bytes"`
 	// IdleBytesPerSession is the live memory of each of [Config].Idle, with its two short messages.
 	IdleBytesPerSession int64 `json:"idle_bytes_per_session,omitempty"`
 

@@ -66,7 +66,7 @@ func (r *Report) figures() []row {
 		{"First text", r.FirstText.describe()},
 		{"In the runtime", fmt.Sprintf("%s (%s of latency)", r.RuntimeLatency.describe(), percent(r.RuntimeShare))},
 		{"CPU", millis(r.CPUMicrosPerTurn/1000) + " per turn, with the simulator's own"},
-		{"Memory", fmt.Sprintf("%s at the peak, %s per session", size(r.PeakMemoryBytes), size(r.BytesPerSession))},
+		{"Memory", fmt.Sprintf("%s at the peak (%s live), %s per session", size(r.PeakMemoryBytes), size(r.PeakLiveBytes), size(r.BytesPerSession))},
 	}
 	if r.Settings.Idle > 0 {
 		rows = append(rows, row{"Idle sessions", fmt.Sprintf("%s, at %s each", humanize.Comma(int64(r.Settings.Idle)), size(r.IdleBytesPerSession))})
