@@ -21,8 +21,9 @@ type (
 	// sessionIdle is from a session with nothing to do. It says how many messages
 	// from the directory it has seen, and the fence of the lease that it holds.
 	sessionIdle struct {
-		entry       *entry
-		seen, fence int64
+		entry *entry
+		seen  uint32
+		fence int64
 	}
 	// leaseDropped is from a session that has given up its lease.
 	leaseDropped struct{ lease stores.Lease }
@@ -64,7 +65,7 @@ type entry struct {
 	counters *telemetry.Counters
 
 	pid       *actor.PID
-	sent      int64
+	sent      uint32
 	fence     int64
 	idleSince time.Duration // since the system began
 	idleAt    *list.Element

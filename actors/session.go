@@ -61,10 +61,10 @@ type session struct {
 	sys   *System
 	self  *actor.PID
 	entry *entry
-	seen  int64 // messages from the directory
 
-	fence     int64 // of its lease, or 0
-	confirmed int64 // a fence drawn when the store last confirmed that lease
+	fence     int64  // of its lease, or 0
+	confirmed int64  // a fence drawn when the store last confirmed that lease
+	seen      uint32 // messages from the directory; only ever compared for equality
 	loaded    bool
 	halted    bool // for good: no later message may move a turn on
 	journal   journal.Session
