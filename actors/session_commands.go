@@ -213,6 +213,10 @@ func (s *session) checkChanges(changes []messages.Change) error {
 }
 
 func (s *session) importHistory(r *request) error {
+	if r.IfNew && s.journal.Seq > 0 {
+		s.answer(r)
+		return nil
+	}
 	if s.journal.Status() != messages.StatusIdle {
 		return errNotIdle
 	}

@@ -69,7 +69,8 @@ const (
 	OpAnswer Op = "answer"
 	// OpChange applies Changes to the state.
 	OpChange Op = "change"
-	// OpImport adds History to the conversation of an idle session.
+	// OpImport adds History to the conversation of an idle session. With IfNew it
+	// does nothing to a session that has records.
 	OpImport Op = "import"
 	// OpResume continues the session's unfinished turns.
 	OpResume Op = "resume"
@@ -103,5 +104,6 @@ type Command struct {
 
 	Changes   []Change   `json:"changes,omitempty"`
 	History   []*Message `json:"history,omitempty"`
+	IfNew     bool       `json:"if_new,omitempty"`
 	IdleSince time.Time  `json:"idle_since,omitzero"`
 }

@@ -60,11 +60,21 @@ func (s Session) SetState(ctx context.Context, changes ...messages.Change) error
 // for instance from the host's own database. Each call must be followed by its
 // result. During a turn it is [ErrBusy].
 func (s Session) Import(ctx context.Context, history ...messages.Message) error {
+	return s.importHistory(ctx, history, false)
+}
+
+// ImportIfNew is [Session.Import] for a session that does not exist yet, and
+// otherwise does nothing. Of callers that come at once, only one imports.
+func (s Session) ImportIfNew(ctx context.Context, history ...messages.Message) error {
+	return s.importHistory(ctx, history, true)
+}
+
+func (s Session) importHistory(ctx context.Context, history []messages.Message, ifNew bool) error {
 	copied, err := s.tenant.sys.CopyHistory(history)
 	if err != nil || len(copied) == 0 {
 		return err
 	}
-	return s.tell(ctx, messages.Command{Op: messages.OpImport, History: copied})
+	return s.tell(ctx, messages.Command{Op: messages.OpImport, History: copied, IfNew: ifNew})
 }
 
 // Delete stops the session and removes it for good, with its sub-agents'

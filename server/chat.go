@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"iter"
-	"strconv"
 	"strings"
 	"time"
 
@@ -69,7 +68,7 @@ func completeChat(x *exchange, request chatRequest) (chatCompletion, error) {
 		turn.session = x.tenant().Scratch()
 		defer turn.forget()
 	}
-	if err := turn.recall(history); err != nil {
+	if err := turn.session.ImportIfNew(x.r.Context(), history...); err != nil {
 		return chatCompletion{}, err
 	}
 	events := turn.run(&request, latest)
@@ -85,23 +84,6 @@ type chatTurn struct {
 	x       *exchange
 	session runtime.Session
 	lasting bool
-}
-
-// recall imports the client's history, unless the session has its own.
-func (t chatTurn) recall(history []messages.Message) error {
-	if !t.lasting || len(history) == 0 {
-		return t.session.Import(t.x.r.Context(), history...)
-	}
-	// First requests that come together would each find no session, so they share
-	// one import, which none of them may cancel.
-	ctx := context.WithoutCancel(t.x.r.Context())
-	_, err, _ := t.x.server.imports.Do(strconv.Quote(t.x.tenantName)+t.session.ID(), func() (any, error) {
-		if _, err := t.session.Cursor(ctx); !errors.Is(err, runtime.ErrNotFound) {
-			return nil, err
-		}
-		return nil, t.session.Import(ctx, history...)
-	})
-	return err
 }
 
 // forget may leave the session to the runtime, which deletes it at its next start.

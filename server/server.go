@@ -17,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/agentruntime/agent-runtime/messages"
 	"github.com/agentruntime/agent-runtime/runtime"
 	"github.com/agentruntime/agent-runtime/server/mcp"
@@ -33,7 +31,6 @@ type Server struct {
 	mcp          *mcp.Handler
 	origins      http.CrossOriginProtection
 	started      time.Time
-	imports      singleflight.Group // of a chat's history, by session
 
 	draining context.Context // ends with Drain
 	drain    context.CancelFunc
