@@ -62,19 +62,41 @@ func (c conversation) follow(ctx context.Context, turn, after int64) (reply runt
 		}
 	})()
 	view := newTurnView(c.app)
-	err = c.whenFree(ctx, func() error {
+	watch := func() error {
 		for event, err := range c.session.StreamTurn(watching, turn, after) {
 			if err != nil {
 				return cmp.Or(context.Cause(watching), err)
 			}
-			view.show(event)
-			if after = max(after, event.Seq); event.Reply != nil {
-				reply = *event.Reply
+			reached := event.Seq
+			if event.Reply != nil {
+				reply, reached = *event.Reply, event.Reply.Cursor
 			}
+			if reached > after+1 {
+				c.showEarlierTurns(watching, view, cmp.Or(reply.Turn, event.Turn), after, reached)
+			}
+			view.show(event)
+			after = max(after, reached)
 		}
 		return nil
-	})
+	}
+	// The first try ignores ctx, so that an early Ctrl-C also sees its cancel through.
+	if err = watch(); errors.Is(err, runtime.ErrInUse) {
+		err = c.whenFree(ctx, watch)
+	}
 	return reply, errors.Join(err, view.finish(reply))
+}
+
+// showEarlierTurns fills a gap in a turn's stream with what the turns ahead of
+// it did meanwhile, such as the call that was just approved.
+func (c conversation) showEarlierTurns(ctx context.Context, view *turnView, turn, after, until int64) {
+	for event, err := range c.session.Events(ctx, after) {
+		if err == nil && event.Turn < turn {
+			view.showEarlier(event)
+		}
+		if err != nil || event.Seq >= until { // the turn's own stream reports a fault
+			return
+		}
+	}
 }
 
 // whenFree repeats a request while another process holds the session, for as

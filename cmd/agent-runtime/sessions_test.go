@@ -78,6 +78,17 @@ func TestAnOpenTurnDoesNotGoOnWithoutItsTools(t *testing.T) {
 	u.ok("run", "--session", "s", "hello")
 }
 
+func TestAnApprovedCallIsShownAlthoughAMessageIsQueuedBehindIt(t *testing.T) {
+	u := newUser(t)
+	config := u.config(guardedTodos)
+	asked := u.ok("run", config, "--session", "s", "call add_todo {\"task\": \"pay\"}\ncall add_todo {\"task\": \"rest\"}")
+	u.ok("run", config, "--session", "s", "the next one")
+	assert.Contains(t, u.paste(asked.log, "sessions approve").log, "← add_todo Added: pay\n")
+	last := u.ok("sessions", "approve", "s", config)
+	assert.Equal(t, "→ add_todo {\"task\":\"rest\"}\n← add_todo Added: rest\n(to an earlier message) Result: Added: rest\n", last.log)
+	assert.Equal(t, "the next one\n", last.out)
+}
+
 func TestCancelNeedsNoModelAndKeepsQueuedMessages(t *testing.T) {
 	u := newUser(t)
 	config := u.config(guardedTodos)

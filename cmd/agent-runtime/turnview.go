@@ -44,6 +44,18 @@ func (v *turnView) show(event messages.Event) {
 	}
 }
 
+// showEarlier keeps an earlier turn to stderr, since stdout is for this one's answer.
+func (v *turnView) showEarlier(event messages.Event) {
+	switch {
+	case event.Type == messages.EventModelReplied && event.Message.Text() != "":
+		v.note("(to an earlier message) %s", event.Message.Text())
+	case event.Type == messages.EventTurnEnded && event.Error != nil:
+		v.note("(to an earlier message) %s", describe(event.Error))
+	default:
+		v.showCall("", event)
+	}
+}
+
 func (v *turnView) showCall(indent string, event messages.Event) {
 	switch event.Type {
 	case messages.EventCallStarted, messages.EventCallDelegated:
