@@ -15,9 +15,10 @@ import (
 type Tool interface {
 	// Spec is read once, at registration, which fails if it returns an error.
 	Spec() (Spec, error)
-	// Call runs with arguments that passed the schema and Check. It is called
-	// from many goroutines at once. An error or a panic becomes a result that
-	// the model sees, and discards the call's state changes.
+	// Call runs with arguments that passed the schema and Check, less any
+	// optional property that was null where the schema allows no null. It is
+	// called from many goroutines at once. An error or a panic becomes a result
+	// that the model sees, and discards the call's state changes.
 	Call(ctx context.Context, arguments json.RawMessage) (Output, error)
 }
 

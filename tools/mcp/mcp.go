@@ -8,9 +8,10 @@
 //	rt, err := runtime.New(agent, runtime.WithSources(source))
 //
 // A server that hangs, dies or restarts affects only its own tools, and is
-// reconnected with backoff. A call that may have reached it is never sent again:
-// without an answer, it ends as "outcome_unknown". What a server says about its
-// tools in annotations changes nothing in how they are run.
+// reconnected with backoff. A call that may have reached it and got no answer
+// ends as "outcome_unknown", and only a tool in [Server.Idempotent] is ever
+// called again for it. What a server says about its tools in annotations changes
+// nothing in how they are run.
 package mcp
 
 import (
