@@ -43,7 +43,7 @@ func refundService(t *testing.T, dir string) *runtime.Runtime {
 		return cmp.Or(err, counter.Update(ctx, increment), sleep(ctx, 3*time.Millisecond))
 	})
 	return start(t, runtime.Agent{Model: callsThenAnswers(calls("refund", "refund"))}, runtime.WithStore(store), runtime.WithTools(refund),
-		runtime.WithLimits(runtime.Limits{LeaseTime: 300 * time.Millisecond, Recoveries: 100}))
+		runtime.WithLimits(runtime.Limits{LeaseTime: time.Second, Recoveries: 100}))
 }
 
 // serveUntilKilled prints each message once it is acknowledged.

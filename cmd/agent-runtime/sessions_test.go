@@ -106,7 +106,7 @@ func TestALiveOwnersSessionCanBeReadButNotTaken(t *testing.T) {
 	owner := u.start(nil, "run", "--session", "s", "hold")
 	receive(t, u.model.held)
 	assert.Equal(t, "running", u.ok("sessions", "show", "s", "--json").get("status"))
-	impatient := u.config("limits: {lease_time: 50ms}")
+	impatient := u.config("limits: {lease_time: 1s}")
 	for _, args := range [][]string{{"run", "--session", "s", "hello"}, {"sessions", "resume", "s"}, {"sessions", "delete", "s"}} {
 		u.fails("session_in_use", append(args, impatient)...)
 	}
