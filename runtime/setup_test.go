@@ -120,7 +120,12 @@ func stuck(t *testing.T, name string, options ...tools.Option) tools.Tool {
 	return action(name, func(context.Context) error { <-t.Context().Done(); return nil }, options...)
 }
 
+// sleep makes no timer that is due at once: in a synctest bubble, two of those
+// firing together crash the race detector (golang/go#78156).
 func sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return ctx.Err()
+	}
 	select {
 	case <-time.After(d):
 		return nil

@@ -86,6 +86,10 @@ func (d dice) around(mean time.Duration) time.Duration {
 
 func pick[T any](d dice, among []T) T { return among[d.IntN(len(among))] }
 
+// shortestTimer stands in for no time at all. In a synctest bubble, two timers
+// that are due as they are made can crash the race detector (golang/go#78156).
+const shortestTimer = time.Nanosecond
+
 // sleep returns the context's error if that ends first.
 func sleep(ctx context.Context, length time.Duration) error {
 	if length <= 0 {

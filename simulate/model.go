@@ -190,7 +190,7 @@ func stream(ctx context.Context, text string, took time.Duration, emit func(stri
 		bursts = 1
 	}
 	pause, sent := took/2/time.Duration(bursts), 0
-	timer := time.NewTimer(took/2 + pause)
+	timer := time.NewTimer(max(took/2+pause, shortestTimer))
 	defer timer.Stop()
 	for burst := 1; burst <= bursts; burst++ {
 		if burst > 1 {

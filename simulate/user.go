@@ -153,7 +153,7 @@ func (u *user) playWithFault(ctx context.Context, e *exchange) {
 			select {
 			case <-called:
 				act()
-			case <-time.After(e.delay):
+			case <-time.After(max(e.delay, shortestTimer)):
 				act()
 			case <-unanswered.Done():
 			}
