@@ -143,7 +143,9 @@ func TestBudgetsEndATurnWithATypedError(t *testing.T) {
 				_, err := rt.Session(id).Send(t.Context(), "go")
 				require.ErrorIs(t, err, runtime.ErrBudget, name)
 				assert.Len(t, stateOf(t, rt.Session(id), notes), test.calls, name)
-				time.Sleep(24 * time.Hour)
+				if test.tenant > 0 && id == "today" {
+					time.Sleep(24 * time.Hour)
+				}
 			}
 		})
 	}

@@ -130,6 +130,7 @@ func TestFollowerGetsEachEventOnceAndTheTextSoFar(t *testing.T) {
 		}()
 		time.Sleep(time.Hour) // long enough for the session to leave memory
 		reply := send(t, session, "again")
+		synctest.Wait() // a delete would end the follower before it has read that turn
 		require.NoError(t, session.Delete(t.Context()))
 		synctest.Wait()
 
