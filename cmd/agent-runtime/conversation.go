@@ -154,10 +154,13 @@ func (c conversation) needTools(ctx context.Context, calls ...messages.Call) err
 // checkNoConfigIsNeeded catches a forgotten --config by an unfinished turn's tools.
 // Going on would lose its open calls, and send its history to the default model.
 func (c conversation) checkNoConfigIsNeeded(ctx context.Context) error {
-	transcript, err := c.session.Transcript(ctx)
-	if errors.Is(err, runtime.ErrNotFound) {
-		return nil
+	switch info, err := c.session.Info(ctx); {
+	case errors.Is(err, runtime.ErrNotFound), err == nil && info.Status == messages.StatusIdle:
+		return nil // without reading the transcript, which grows with the session's age
+	case err != nil:
+		return err
 	}
+	transcript, err := c.session.Transcript(ctx)
 	if err != nil {
 		return err
 	}
